@@ -1,0 +1,83 @@
+"""What a setting may hold, each rule with the words that a refusal uses."""
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from gil_lightning.errors import UserError
+
+
+@dataclass(frozen=True)
+class Rule:
+    allowed: str
+    accepts: Callable[[Any], bool]
+    normalise: Callable[[Any], Any] = lambda value: value  # so that 0 and 0.0 are one run
+
+    def check(self, key: str, value: Any) -> Any:
+        if not self.accepts(value):
+            raise UserError(f"{key}={'null' if value is None else value} is not allowed: use {self.allowed}.")
+        return self.normalise(value)
+
+
+def setting(default: Any, rule: Rule) -> Any:
+    return field(default=default, metadata={"rule": rule})
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
+
+
+def _is_list(value: Any, accepts: Callable[[Any], bool], least: int, most: int) -> bool:
+    return isinstance(value, list | tuple) and least <= len(value) <= most and all(map(accepts, value))
+
+
+def whole(low: int, high: int) -> Rule:
+    return Rule(
+        f"a whole number from {low} to {high:,}",
+        lambda v: is_number(v) and v == int(v) and low <= v <= high,
+        int,
+    )
+
+
+def at_least(low: float, below: float = math.inf) -> Rule:
+    words = f"a number from {low:g}" + (f" to below {below:g}" if below < math.inf else " up")
+    return Rule(words, lambda v: is_number(v) and low <= v < below, float)
+
+
+def one_of(*choices: str) -> Rule:
+    return Rule(f"{', '.join(choices[:-1])} or {choices[-1]}", lambda v: v in choices)
+
+
+def optional(rule: Rule) -> Rule:
+    return Rule(
+        f"{rule.allowed}, or null",
+        lambda v: v is None or rule.accepts(v),
+        lambda v: None if v is None else rule.normalise(v),
+    )
+
+
+MAX_COORDINATES = 16
+NUMBER = Rule("a finite number", is_number, float)
+POSITIVE = Rule("a number above 0", lambda v: is_number(v) and v > 0, float)
+PROBABILITY = at_least(0, below=1)
+TEXT = Rule("some text", lambda v: type(v) in (str, int, float) and v != "", str)
+COLUMN = Rule(
+    "a column's name or its number from 0", lambda v: isinstance(v, str) or (type(v) is int and v >= 0)
+)
+COLUMNS = Rule(
+    f"a list of 1 to {MAX_COORDINATES} column names or numbers from 0, as in [x,y]",
+    lambda v: _is_list(v, COLUMN.accepts, 1, MAX_COORDINATES),
+    tuple,
+)
+ROWS = Rule(
+    "[first,end], counted from 0 with the end left out, as in [0,312]",
+    lambda v: _is_list(v, lambda row: type(row) is int, 2, 2) and 0 <= v[0] < v[1],
+    tuple,
+)
+BOX = Rule(
+    f"a [low,high] pair for each of 1 to {MAX_COORDINATES} coordinates, as in [[-3,3],[-3,3]]",
+    lambda v: _is_list(v, lambda p: _is_list(p, is_number, 2, 2) and p[0] < p[1], 1, MAX_COORDINATES),
+    lambda v: tuple((float(low), float(high)) for low, high in v),
+)

@@ -1,0 +1,13 @@
+"""The errors that the command line prints without a traceback."""
+
+
+class UserError(ValueError):
+    """A bad setting or file. The message names it and says what is allowed. Exit status 2."""
+
+
+class Stopped(BaseException):
+    """A signal asked for a stop, and the work so far is saved."""
+
+    def __init__(self, signal: int) -> None:
+        super().__init__(signal)
+        self.signal = signal
