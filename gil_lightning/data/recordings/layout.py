@@ -1,0 +1,149 @@
+"""Where the table lies in a text file, and how it is spelled, judged from its first lines."""
+
+import csv
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from gil_lightning.data.recordings.cells import MISSING, STAMP, number
+from gil_lightning.data.recordings.names import is_unit, plain, role
+from gil_lightning.data.recordings.table import Account, shown
+from gil_lightning.errors import UserError
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+Lines = dict[int, str]  # by line number
+Rows = dict[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: str
+    first: int  # the line of the first data row
+    width: int
+    names: list[str] | None
+
+
+def split(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ").strip() if separator == " " else line
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _is_value(cell: str) -> bool:
+    if any(math.isfinite(number(cell, decimal)) for decimal in ".,"):
+        return True
+    return len(cell) < 40 and bool(STAMP.search(cell)) and not re.search(r"[;|\t]|,.*,|^\D{10}|: ", cell)
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that leaves the most digits in cells that are values."""
+
+    def score(separator: str) -> tuple[int, int]:
+        rows = [split(line, separator) for line in lines]
+        if 2 * sum(len(row) > 1 for row in rows) < len(rows):
+            return 0, 0
+        values = [cell for row in rows for cell in row if _is_value(cell)]
+        numbers = [cell for cell in values if not STAMP.search(cell)]
+        return sum(map(str.isdigit, "".join(numbers))) * bool(numbers), len(values) > 0
+
+    scores = {separator: score(separator) for separator in SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best][0] else ";"  # one column
+
+
+def _first_row(rows: Rows, width: int, numeric: list[int]) -> int | None:
+    """The first row of values, or the damaged ones just above it, whose cells must not pass for titles."""
+    first = None
+    for line, row in rows.items():
+        cells = [row[c] for c in numeric if c < len(row)]
+        values = sum(map(_is_value, cells))
+        lost = bool(cells) and all(plain(cell) in MISSING for cell in cells) and not all(map(is_unit, cells))
+        if len(cells) < len(numeric) and not (values == len(row) > 1):
+            first = None
+        elif 2 * values > len(numeric):
+            return first or line
+        elif lost or (values and (len(row) >= width and all(cells) or _is_value(row[0]))):
+            first = first or line
+        else:
+            first = None
+    return first
+
+
+def _header(above: list[list[str]], width: int, numeric: list[int]) -> list[str] | None:
+    """Of the last few rows above the data, the one that best names the columns."""
+    fitting = []
+    for row in above[-4:]:
+        row = row + [""] * (len(row) == width - 1 and numeric[-1] < width - 1)
+        row = [""] * (len(row) == width - 1 and any(map(role, row))) + row  # R leaves its row names unnamed
+        named = sum(bool(row[c]) for c in numeric if c < len(row))
+        if named >= max(len(numeric) - (not row[0]), 1) and len(row) > numeric[-1]:
+            fitting.append(row + [""] * (width - len(row)))
+    if not fitting:
+        return None
+    return max(
+        reversed(fitting), key=lambda row: (not all(map(is_unit, row)), sum(map(bool, map(role, row))))
+    )
+
+
+def _decimal(source: str, rows: Rows, numeric: list[int], separator: str, account: Account) -> str:
+    cells = [(line, c, row[c]) for line, row in rows.items() for c in numeric if c < len(row)]
+    readings = [(number(cell, "."), number(cell, ",")) for _, _, cell in cells]
+    points = sum(math.isfinite(a) and math.isinf(b) for a, b in readings)
+    commas = sum(math.isfinite(b) and math.isinf(a) for a, b in readings)
+    either = [
+        cell for cell, pair in zip(cells, readings, strict=True) if "," in cell[2] and sum(pair) < math.inf
+    ]
+    if points or commas or not either:
+        return "," if commas > points else "."
+    line, column, cell = either[0]
+    if any(c == column and re.fullmatch(r"-?\d+", text) for _, c, text in cells) or separator == ",":
+        raise UserError(
+            f"{source}, line {line}: the comma in '{cell}' may mark decimals or thousands. "
+            "Save the file with decimal points and no thousands marks."
+        )
+    account.warn(f"Took the comma in numbers like '{cell}' for a decimal comma, not a thousands mark.")
+    return ","
+
+
+def find_layout(source: str, lines: Lines, comments: Lines, account: Account) -> Layout:
+    hint = re.match(r'"?sep=([\t;|, ])', next(iter(lines.values())), re.I)
+    tail = list(lines.values())[len(lines) // 2 :]
+    separator = hint[1] if hint else _separator(tail[-50:])
+    rows = {line: split(text, separator) for line, text in list(lines.items())[bool(hint) :]}
+    body = [row for row in rows.values() if any(map(_is_value, row))] or [[]]
+    body = body[len(body) // 3 :]
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    numeric = [c for c in range(width) if 4 * sum(_is_value(r[c]) for r in body if c < len(r)) > len(body)]
+    first = _first_row(rows, width, numeric) if numeric else None
+    if first is None:
+        raise UserError(f"{source} has no rows of numbers in its first {max(lines):,} lines.")
+    above = [row for line, row in rows.items() if line < first]
+    data = {line: row for line, row in rows.items() if line >= first}
+
+    if separator == " " and above:  # `time (s)  x (mm)` names two columns
+        above = [split(re.sub(r"\s+(?=[(\[])", "", lines[line]), " ") for line in rows if line < first]
+        above = [row for row in above if len(row) <= width]
+    names = _header(above, width, numeric)
+    if names is None:  # numpy.savetxt writes the header as a comment
+        texts = [text.lstrip(" \t#%/") for line, text in comments.items() if line < first]
+        texts += [lines[line] for line in rows if line < first]
+        options = [split(text, s) for text in texts[-3:] for s in (separator, ",", " ") if text.strip()]
+        names = _header([r for r in options if len(r) == width and any(map(role, r))], width, numeric)
+    counting = [str(c) for c in range(width)]
+    if names is None and width > 1 and data[first] == ["", *counting[:-1]]:  # pandas' default names
+        names, first = data.pop(first), first + 1
+    elif names is None and width > 1 and data[first] == counting:
+        account.warn("The first row counts 0, 1, ... and was read as data. If it is a header, use data.rows.")
+    lone = separator == "," and not hint and names is None and above and len(above[-1]) == 1
+    if lone and role(above[-1][0]) and all(re.fullmatch(r"-?\d+(,\d+)?", lines[line]) for line in data):
+        raise UserError(
+            f"{source}, line {first}: '{shown(lines[first])}' may be one number or two. "
+            "Name both columns in the header, or for decimal commas start the file with the line sep=;"
+        )
+
+    decimal = _decimal(source, data, numeric, separator, account)
+    spelling = "One column" if width == 1 else f"Columns separated by {SEPARATORS[separator]}"
+    spelling += ", with decimal commas" * (decimal == ",")
+    account.note(f"{spelling}; {'a' if names else 'no'} header; data from line {first}.")
+    return Layout(separator, decimal, first, max(width, len(names or ())), names)

@@ -1,0 +1,119 @@
+"""A Table's rows as trajectories: short gaps filled, repeated times merged, long gaps refused."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gil_lightning.data.recordings import cells
+from gil_lightning.data.recordings.columns import Roles
+from gil_lightning.data.recordings.table import Account, Table
+from gil_lightning.errors import UserError
+
+MIN_POINTS = 3
+MAX_GAP = 10  # samples in a row that may be missing
+JITTER = 0.05  # of a step: times this near an even grid are that grid, rounded
+
+
+@dataclass(frozen=True)
+class Track:
+    place: str
+    points: np.ndarray  # [points, D]
+    step: float | None  # the usual time between points; None without times
+    times: np.ndarray | None  # from 0, strictly increasing; None when evenly spaced
+
+
+def _long_gap(place: str, what: str) -> UserError:
+    return UserError(
+        f"{place}: {what}, and at most {MAX_GAP} in a row are filled in. "
+        "Choose a part with data.rows, or split the recording and name the parts with data.id."
+    )
+
+
+def _fill(table: Table, rows: np.ndarray, values: np.ndarray, clock: np.ndarray, account: Account) -> None:
+    """Interpolates one column in place. Its ends are known."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return
+    known = np.flatnonzero(~missing)
+    gaps = np.diff(known) - 1
+    if gaps.max() > MAX_GAP:
+        at = (gaps > MAX_GAP).argmax()
+        raise _long_gap(table.place(rows[known[at] + 1]), f"{gaps[at]:,} values are missing")
+    values[missing] = np.interp(clock[missing], clock[known], values[known])
+    account.repair("Missing values interpolated", missing.sum(), table.place(rows[missing.argmax()]))
+
+
+def _timed(table: Table, rows: np.ndarray, times: np.ndarray, points: np.ndarray, account: Account) -> Track:
+    place, steps = table.place(rows[0]), np.diff(times)
+    if not steps.any():
+        raise UserError(
+            f"{place}: time never advances. Name another column with data.time, or data.time=none."
+        )
+    if not steps.all():
+        where = table.place(rows[steps.argmin() + 1])
+        account.repair("Repeated times merged into their mean point", (steps == 0).sum(), where)
+        times, starts, counts = np.unique(times, return_index=True, return_counts=True)
+        points = np.add.reduceat(points, starts) / counts[:, None]
+        rows, steps = rows[starts], np.diff(times)
+    step = times[-1] / len(steps)
+    if np.abs(times - step * np.arange(len(times))).max() <= JITTER * step:
+        return Track(place, points, step, None)
+    usual = np.sort(steps)[3 * (len(steps) - 1) // 4]  # not the median, since samples may arrive in bursts
+    dropped = np.floor(np.minimum(steps, 1e15 * usual) / usual - 0.5).clip(0)
+    if dropped.max() > MAX_GAP:
+        at = (dropped > MAX_GAP).argmax()
+        what = f"time jumps by {steps[at]:g}, so {dropped[at]:,.0f} samples are missing"
+        raise _long_gap(table.place(rows[at + 1]), what)
+    if dropped.any():
+        account.repair(
+            "Dropped samples interpolated", dropped.sum(), table.place(rows[(dropped > 0).argmax() + 1])
+        )
+    return Track(place, points, steps[dropped == 0].mean(), times)
+
+
+def _track(table: Table, rows: np.ndarray, values: np.ndarray, timed: bool, account: Account) -> Track | None:
+    """`values` holds the coordinates, then time if there is one."""
+    clock = np.arange(len(rows), dtype=float)
+    whole = np.flatnonzero(~np.isnan(values).any(axis=1))
+    if len(whole) < MIN_POINTS:
+        return None
+    if cut := len(rows) - (whole[-1] + 1 - whole[0]):
+        where = table.place(rows[0 if whole[0] else whole[-1] + 1])
+        account.repair("Incomplete rows cut from the ends", cut, where)
+        rows, values, clock = (a[whole[0] : whole[-1] + 1] for a in (rows, values, clock))
+    if timed:
+        _fill(table, rows, values[:, -1], clock, account)
+        clock, values = values[:, -1] - values[0, -1], values[:, :-1]
+        if (back := np.diff(clock) < 0).any():
+            raise UserError(
+                f"{table.place(rows[back.argmax() + 1])}: time goes back. If a new recording starts here, name "
+                "the column that says so with data.id; otherwise sort the rows, or set data.time or data.rows."
+            )
+    if len(whole) < len(rows):
+        for column in values.T:
+            _fill(table, rows, column, clock, account)
+    return (
+        _timed(table, rows, clock, values, account)
+        if timed
+        else Track(table.place(rows[0]), values, None, None)
+    )
+
+
+def find_tracks(table: Table, roles: Roles, account: Account) -> list[Track]:
+    columns = [cells.numbers(table, column) for column in roles.coordinates]
+    if roles.time is not None:
+        columns.append(cells.times(table, roles.time))
+    values = np.column_stack(columns)
+    order = np.argsort(roles.owner, kind="stable")
+    tracks = []
+    for rows in np.split(order, np.flatnonzero(np.diff(roles.owner[order])) + 1):
+        track = _track(table, rows, values[rows], roles.time is not None, account)
+        if track is not None and len(track.points) >= MIN_POINTS:
+            tracks.append(track)
+        else:
+            account.repair(
+                f"Trajectories of fewer than {MIN_POINTS} points left out", 1, table.place(rows[0])
+            )
+    if not tracks:
+        raise UserError(f"{table.source} has no trajectory of at least {MIN_POINTS} complete points.")
+    return tracks
