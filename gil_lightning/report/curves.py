@@ -1,0 +1,142 @@
+"""A score against the number of examples."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+
+from gil_lightning.report.grouping import Line, Panel
+from gil_lightning.report.ranking import spread
+from gil_lightning.report.scores import DTW, THRESHOLD, Score
+from gil_lightning.report.style import GREY, Picture, Sheet, log_y
+
+MOST_PANELS, MOST_LINES = 16, 20
+Published = tuple[str, str, dict[int, tuple[float, float]]]  # label, colour, mean and standard error by N
+
+
+def curves_sheet(count: int, columns: int | None = None) -> Sheet:
+    columns = columns or (2 if count in (2, 4) else 3)
+    return Sheet(count, columns, (5.0, 3.2) if count == 1 else (3.5, 2.9))
+
+
+def curves_picture(panels: list[Panel], score: Score) -> Picture:
+    shown = panels[:MOST_PANELS]
+    models = sorted({line.order for panel in shown for line in panel.lines})
+    sheet = curves_sheet(len(shown))
+    for axes, panel in zip(sheet.axes, shown, strict=True):
+        draw_curves(sheet, axes, panel.only(lambda line: line.order in models[:MOST_LINES]), score)
+    caption = spread(panels)
+    if len(panels) > MOST_PANELS or len(models) > MOST_LINES:
+        caption += f" At most {MOST_PANELS} panels and {MOST_LINES} lines are drawn; the table holds all."
+    return sheet.finish(score.name, f"{score.heading} against the number of examples", caption)
+
+
+def draw_curves(
+    sheet: Sheet, axes: Axes, panel: Panel, score: Score, published: Sequence[Published] = ()
+) -> None:
+    sheet.title(axes, panel.label)
+    if not panel.lines:
+        axes.set_axis_off()
+        return
+    levels = _levels(panel, score)
+    values = [
+        v
+        for ln in panel.lines
+        for n in ln.cells
+        for v in (ln.estimate(score, n).mean, ln.estimate(score, n).bar[1])
+    ]
+    values += [mean for *_, curve in published for n, (mean, _) in curve.items() if n in panel.sizes]
+    if score.share:
+        low, high = 0.0, 1.0
+        axes.set_ylim(-0.1, 1.12)
+    else:
+        low, high = _range(values, [value for value, _ in levels.values()], panel.level(score.still or ""))
+        margin = max((high / low) ** 0.09, 1.25)
+        log_y(axes, low / margin, high * margin)
+    size_axis(axes, panel.sizes, "Training trajectories, N")
+    axes.set_ylabel(score.heading)
+    for index, line in enumerate(panel.lines):
+        draw_line(sheet, axes, line, score, (low, high), _dodge(index, len(panel.lines), panel.sizes))
+    for label, colour, curve in published:
+        sizes = [n for n in curve if panel.sizes[0] <= n <= panel.sizes[-1]]
+        mean, se = np.array([curve[n] for n in sizes]).reshape(-1, 2).T
+        axes.fill_between(sizes, mean - se, mean + se, color=colour, alpha=0.13, linewidth=0)
+        (sheet.legend[label],) = axes.plot(
+            sizes, mean, ".-", color=colour, alpha=0.45, linewidth=0.9, zorder=1.8
+        )
+    for label, (value, dashes) in levels.items():
+        sheet.legend[label] = axes.axhline(value, color=GREY, linewidth=0.8, linestyle=dashes, zorder=1.5)
+    sheet.legend = dict(sorted(sheet.legend.items(), key=lambda item: -item[1].get_zorder()))
+
+
+def size_axis(axes: Axes, sizes: list[int], label: str) -> None:
+    """Logarithmic, with a tick at each size that has room for one."""
+    width = math.log(sizes[-1] / sizes[0]) or 1
+    ticks = sizes[:1]
+    for size in sizes[1:]:
+        if math.log(size / ticks[-1]) > width * 0.03 * (1 + len(str(size))):
+            ticks.append(size)
+    axes.set_xscale("log")
+    axes.set_xlim(sizes[0] / math.exp(0.07 * width), sizes[-1] * math.exp(0.07 * width))
+    axes.set_xticks(ticks, [str(size) for size in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlabel(label)
+
+
+def draw_line(
+    sheet: Sheet, axes: Axes, line: Line, score: Score, limits: tuple[float, float], dodge: float = 1
+) -> None:
+    found = [line.estimate(score, size) for size in line.cells]
+    x, mean = np.array(list(line.cells)) * dodge, np.array([one.mean for one in found])
+    look, finite = line.look.line, np.isfinite(mean)
+    y = np.where(finite, mean.clip(*limits), np.nan)
+    above, below = finite & (mean > limits[1]), finite & (mean < limits[0])
+    axes.plot(x, y, markevery=list(~(above | below)), zorder=3, **look)
+    sheet.legend[line.label] = Line2D([], [], zorder=3, **look)
+    bars = np.array([one.bar for one in found]).clip(axes.get_ylim()[0], axes.get_ylim()[1])
+    axes.vlines(x, bars[:, 0], bars[:, 1], color=look["color"], linewidth=0.8, alpha=0.6)
+    missing = np.array([one.missing > 0 for one in found])
+    worst, other = (0.025, 0.975) if score.share else (0.975, 0.025)
+    edge = axes.get_xaxis_transform()
+    for label, marker, where, height, frame in (
+        ("above the axis", "^", above, limits[1], axes.transData),
+        ("below the axis", "v", below, limits[0], axes.transData),
+        ("a run diverged", "x", np.isinf(mean), worst, edge),
+        ("a run is missing", "|", missing, other, edge),
+    ):
+        if where.any():
+            axes.plot(
+                x[where], [height] * where.sum(), marker, color=look["color"], ms=6, mew=1.3, transform=frame
+            )
+            sheet.legend[label] = Line2D([], [], ls="", marker=marker, color=GREY, ms=6, mew=1.3, zorder=1)
+
+
+def _levels(panel: Panel, score: Score) -> dict[str, tuple[float, str]]:
+    if score.share:
+        return {f"goal, {1 - THRESHOLD:g}": (1 - THRESHOLD, "--")}
+    still = panel.level(score.still or "")
+    levels = {"standing still": (still, "-")}
+    if not panel.is_drawing:
+        levels[f"{THRESHOLD:.0%} of standing still"] = (THRESHOLD * still, "--")
+    if score == DTW:
+        levels["replay floor"] = (panel.level("replay_dtw"), ":")
+    return {label: level for label, level in levels.items() if level[0] > 0}
+
+
+def _range(values: list[float], levels: list[float], still: float) -> tuple[float, float]:
+    """What the axis spans. A model that is exact or runs away must not flatten the others."""
+    known = [value for value in values if 0 < value < math.inf] or levels or [1.0]
+    low, high = min(known + levels), max(known + levels)
+    if still > 0:
+        high = min(high, max(30 * still, 3 * min(known), *levels))
+        low = max(low, min(still / 1000, max(known) / 100, *levels))
+    return low, high
+
+
+def _dodge(index: int, count: int, sizes: list[int]) -> float:
+    """Lines stand a little apart, so that their bars do not hide each other."""
+    width = math.log(sizes[-1] / sizes[0]) or 1
+    return math.exp((index - (count - 1) / 2) * width * min(0.006, 0.06 / count))

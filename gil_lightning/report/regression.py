@@ -1,0 +1,200 @@
+"""The second study: a two-layer network with enough data, and without."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from gil_lightning.report.curves import MOST_PANELS, curves_sheet, draw_line, size_axis
+from gil_lightning.report.grouping import Line, Panel, level
+from gil_lightning.report.ranking import record
+from gil_lightning.report.scores import TEST_LOSS, Score
+from gil_lightning.report.statistics import interval, wins
+from gil_lightning.report.style import GREY, Picture, Sheet, log_y
+from gil_lightning.report.table import Block, Table
+from gil_lightning.report.words import counted, number
+from gil_lightning.store import DamagedFile
+
+CLAIM, CLAIMED_SIZES = 100, (50, 1000)
+TRAIN_LOSS, LINEAR = Score("train_loss", "training loss"), Score("linear_loss", "least-squares linear")
+REFERENCES = {
+    "zero_loss": ("zero predictor", {"color": GREY, "linestyle": "-"}),
+    "linear_loss": (LINEAR.title, {"color": "#009E73", "linestyle": "--"}),
+    "noise_floor": ("noise floor", {"color": "black", "linestyle": ":"}),
+}
+SPREAD = "The mean over seeds and, with several, its 95% bootstrap interval."
+
+
+def _each_line(panels: list[Panel]) -> list[Panel]:
+    return [
+        replace(panel, label=panel.label + f": {line.label}" * (len(panel.lines) > 1), lines=[line])
+        for panel in panels
+        for line in panel.lines
+    ]
+
+
+def _compared(line: Line) -> tuple[int, int]:
+    """The claim's two Q, or else the smallest and the largest."""
+    return CLAIMED_SIZES if set(CLAIMED_SIZES) <= line.cells.keys() else (min(line.cells), max(line.cells))
+
+
+def loss_ratio(line: Line) -> tuple[float, float, float, int]:
+    """Mean test loss at the small Q over that at the large, its interval, and the seeds that have both."""
+    few, many = (line.by_seed(TEST_LOSS, size) for size in _compared(line))
+    pairs = np.array([(few[seed], many[seed]) for seed in few if seed in many]).reshape(-1, 2)
+    pairs = pairs[~np.isnan(pairs).any(1)]
+    if not len(pairs) or not np.isfinite(pairs).all() or not pairs[:, 1].all():
+        return math.inf if np.isinf(pairs).any() else math.nan, math.nan, math.nan, len(pairs)
+
+    def ratio(picks: np.ndarray) -> np.ndarray:
+        return pairs[picks, 0].mean(-1) / pairs[picks, 1].mean(-1)
+
+    low, high = interval(ratio, len(pairs)) if len(pairs) > 1 else (math.nan, math.nan)
+    return float(ratio(np.arange(len(pairs)))), low, high, len(pairs)
+
+
+def _ratio_text(line: Line) -> str:
+    value, low, high, seeds = loss_ratio(line)
+    bounds = "" if math.isnan(low) else f" [{number(low)}, {number(high)}]"
+    return number(value) + bounds if seeds else "missing"
+
+
+def regression_answers(panels: list[Panel]) -> Iterator[tuple[str, str]]:
+    for panel in _each_line(panels):
+        line = panel.lines[0]
+        few, many = _compared(line)
+        value, _, _, seeds = loss_ratio(line)
+        text = f"test loss at Q = {many} is {line.estimate(TEST_LOSS, many)}"
+        if few < many and math.isfinite(value):
+            text = f"test loss at Q = {few} is {_ratio_text(line)} times that at Q = {many}"
+            text += f", over {counted(seeds, 'seed')}"
+            text += f"; the claim is at least {CLAIM}" * ((few, many) == CLAIMED_SIZES)
+        elif few < many:
+            text += f", and at Q = {few} {line.estimate(TEST_LOSS, few)}"
+        won, of = _linear_wins(line, many)
+        yield (
+            panel.label,
+            text
+            + (f". At Q = {many} it beats a linear model in {won} of {counted(of, 'seed')}." if of else "."),
+        )
+
+
+def _linear_wins(line: Line, size: int) -> tuple[int, int]:
+    return wins(line.by_seed(TEST_LOSS, size), line.by_seed(LINEAR, size))
+
+
+def regression_table(panels: list[Panel]) -> Table:
+    blocks, records = [], []
+    for panel in _each_line(panels):
+        line, rows = panel.lines[0], []
+        for size, cell in line.cells.items():
+            test, train = line.estimate(TEST_LOSS, size), line.estimate(TRAIN_LOSS, size)
+            levels = {key: level(cell, key) for key in REFERENCES}
+            rows.append([str(size), str(test), number(train.mean), *map(number, levels.values())])
+            records.append(record(panel, line, size, test) | {"train_loss": train.mean} | levels)
+        header = ["Q", "test loss", "training loss", *(label for label, _ in REFERENCES.values())]
+        blocks.append(Block(panel.label, header, rows))
+    caption = f"{SPREAD} The last three columns are test losses."
+    return Table("regression_test_loss", "Test loss by number of training samples", caption, blocks, records)
+
+
+def regression_artifacts(panels: list[Panel]) -> Iterator[Picture | Table]:
+    single = _each_line(panels)
+    if several := [panel for panel in single if len(panel.sizes) > 1]:
+        yield _ratio_table(several)
+    yield _test_loss_picture(single[:MOST_PANELS])
+    yield regression_table(panels)
+    for size in sorted({size for panel in single for size in _compared(panel.lines[0])}, reverse=True)[:4]:
+        yield _history_picture([panel for panel in single if size in panel.sizes][:MOST_PANELS], size)
+
+
+def _ratio_table(panels: list[Panel]) -> Table:
+    rows, records = [], []
+    for panel in panels:
+        line = panel.lines[0]
+        (few, many), (value, low, high, seeds) = _compared(line), loss_ratio(line)
+        claim = CLAIM if (few, many) == CLAIMED_SIZES else None
+        rows.append(
+            [
+                panel.label,
+                f"{few} / {many}",
+                _ratio_text(line),
+                f"at least {claim}" if claim else "",
+                str(seeds),
+            ]
+        )
+        records.append(
+            {"data": panel.label, "small_q": few, "large_q": many, "ratio": value}
+            | {"low": low, "high": high, "claimed": claim, "seeds": seeds}
+        )
+    blocks = [Block("", ["data", "Q", "measured ratio", "claimed", "seeds"], rows)]
+    caption = (
+        "Mean test loss at the small Q over that at the large, with a 95% bootstrap interval over seeds."
+    )
+    return Table("regression_ratio", "What too little data costs", caption, blocks, records)
+
+
+def _loss_axis(axes: Axes, values: list[float], ceiling: float) -> tuple[float, float]:
+    """At most eight decades, under a hundred times the zero predictor's loss."""
+    known = [value for value in values if 0 < value < math.inf] or [1.0]
+    high = min(max(known), 100 * ceiling) if ceiling > 0 else max(known)
+    low = min(max(min(known), high * 1e-8), high)
+    margin = max((high / low) ** 0.08, 1.15)
+    log_y(axes, low / margin, high * margin)
+    return low, high
+
+
+def _test_loss_picture(panels: list[Panel]) -> Picture:
+    sheet = curves_sheet(len(panels))
+    for axes, panel in zip(sheet.axes, panels, strict=True):
+        line = panel.lines[0]
+        levels = {key: [level(cell, key) for cell in line.cells.values()] for key in REFERENCES}
+        values = [line.estimate(TEST_LOSS, size).mean for size in line.cells]
+        limits = _loss_axis(axes, sum(levels.values(), values), panel.level("zero_loss"))
+        size_axis(axes, panel.sizes, "Training samples, Q")
+        draw_line(sheet, axes, line, TEST_LOSS, limits)
+        for key, (label, look) in REFERENCES.items():
+            if any(value > 0 for value in levels[key]):
+                (sheet.legend[label],) = axes.plot(panel.sizes, levels[key], linewidth=1, marker="_", **look)
+        axes.set_ylabel("Test loss")
+        sheet.title(axes, panel.label)
+    caption = f"{SPREAD} A noise floor of zero is not drawn."
+    return sheet.finish("regression_test_loss", "Test loss against the number of training samples", caption)
+
+
+def _history_picture(panels: list[Panel], size: int) -> Picture:
+    sheet = curves_sheet(len(panels))
+    for axes, panel in zip(sheet.axes, panels, strict=True):
+        _draw_history(sheet, axes, panel, size)
+    caption = "A line a seed. The level lines are test losses, averaged over seeds."
+    return sheet.finish(f"regression_q{size}", f"Training and test loss with Q = {size}", caption)
+
+
+def _draw_history(sheet: Sheet, axes: Axes, panel: Panel, size: int) -> None:
+    cell = panel.lines[0].cells[size]
+    values, remarks = [], []
+    for run in cell:
+        remarks += [f"seed {run.config.seed} {run.status}"] * (run.status != "done")
+        try:
+            curves = run.folder.read_arrays("curves") if run.result else {}
+        except DamagedFile:
+            remarks.append(f"seed {run.config.seed} damaged")
+            continue
+        for key, label, colour in (("train", "training loss", "#E69F00"), ("test", "test loss", "#0072B2")):
+            if {key, "step"} <= curves.keys():
+                loss = np.where(np.isfinite(curves[key]), curves[key], np.nan)
+                (sheet.legend[label],) = axes.plot(
+                    curves["step"], loss, color=colour, linewidth=0.9, alpha=0.85
+                )
+                values += loss.tolist()
+    for key, (label, look) in REFERENCES.items():
+        if (value := level(cell, key)) > 0:
+            sheet.legend[label] = axes.axhline(value, linewidth=1, **look)
+            values.append(value)
+    _loss_axis(axes, values, level(cell, "zero_loss"))
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.set(xlabel="SGD step", ylabel="Loss")
+    sheet.title(axes, f"{panel.label}, Q = {size}", *[", ".join(remarks)] * bool(remarks))

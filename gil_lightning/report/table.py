@@ -1,0 +1,93 @@
+"""A table, and its Markdown, CSV and LaTeX files."""
+
+import csv
+import io
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from gil_lightning.store.files import spreadsheet_text
+
+LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after \\, a bracket or a star would be read as its argument
+    "]": "{]}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "–": "--",
+}
+
+
+@dataclass(frozen=True)
+class Block:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+    def turned(self, corner: str) -> "Block":
+        header, *rows = map(list, zip([corner, *self.header[1:]], *self.rows, strict=True))
+        return Block(self.title, header, rows)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    caption: str
+    blocks: list[Block]  # for reading
+    records: list[dict[str, Any]]  # the same as plain numbers, for the CSV
+
+    def files(self) -> dict[str, bytes | str]:
+        return {
+            f"{self.name}.md": self.markdown(),
+            f"{self.name}.csv": self.csv(),
+            f"{self.name}.tex": self.latex(),
+        }
+
+    def markdown(self) -> str:
+        parts = [f"# {markdown_text(self.title)}", markdown_text(self.caption)]
+        for block in self.blocks:
+            header, *rows = ([markdown_text(cell) for cell in row] for row in (block.header, *block.rows))
+            parts += [f"## {markdown_text(block.title)}"] if block.title else []
+            parts.append(
+                "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+            )
+        return "\n\n".join(parts) + "\n"
+
+    def csv(self) -> str:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(dict.fromkeys(key for record in self.records for key in record)))
+        writer.writeheader()
+        for record in self.records:
+            known = {k: v for k, v in record.items() if not (isinstance(v, float) and math.isnan(v))}
+            writer.writerow({key: spreadsheet_text(value) for key, value in known.items()})
+        return text.getvalue()
+
+    def latex(self) -> str:
+        lines = [r"% Needs \usepackage{booktabs}."]
+        for block in self.blocks:
+            title = f"{self.title}: {block.title}" if block.title else self.title
+            header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in (block.header, *block.rows))
+            lines += [
+                r"\begin{table}",
+                r"\centering\small",
+                rf"\caption{{{latex_text(f'{title}. {self.caption}')}}}",
+            ]
+            lines += [rf"\begin{{tabular}}{{{'l' * len(block.header)}}}", r"\toprule", header, r"\midrule"]
+            lines += [*rows, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+        return "\n".join(lines) + "\n"
+
+
+def markdown_text(text: str) -> str:
+    """An underscore within a word and a bracket that opens no link mean nothing, and stay readable."""
+    return re.sub(r"[\\`*|<>&$~#]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def latex_text(text: str) -> str:
+    return "".join(LATEX.get(character, character) for character in text)

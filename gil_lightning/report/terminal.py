@@ -1,0 +1,73 @@
+"""A written report, and what the terminal shows of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Column
+from rich.table import Table as RichTable
+
+from gil_lightning.report import contents
+from gil_lightning.report.grouping import Panel
+from gil_lightning.report.ranking import definition, score_table
+from gil_lightning.report.regression import regression_table
+from gil_lightning.report.words import printable
+
+
+@dataclass(frozen=True)
+class Report:
+    folder: Path
+    files: list[str]  # their names in the folder
+    panels: list[Panel]  # what show() prints
+    warnings: list[str]
+
+    @property
+    def page(self) -> Path:
+        return self.folder / "index.html"
+
+    @property
+    def plot(self) -> Path:
+        """The figure of the leading score against the number of examples."""
+        name = f"{self.panels[0].score.name}.png"
+        if name == "test_loss.png":
+            return self.folder / "regression_test_loss.png"
+        return self.folder / (name if name in self.files else "dtw.png")
+
+    def show(self) -> None:
+        console = Console(markup=False, highlight=False, emoji=False)
+        if not console.is_terminal:
+            console.width = 400  # a log keeps each row on one line
+
+        def say(text: str = "", style: str = "") -> None:
+            encodable = printable(text).encode(console.encoding, "replace").decode(console.encoding)
+            console.print(encodable, style=style, soft_wrap=True)
+
+        moving, regression = contents.by_kind(self.panels)
+        tables = [score_table(panels, score) for score, panels in contents.by_score(moving).items()]
+        for table in tables + ([regression_table(regression)] if regression else []):
+            say()
+            say(f"{table.title}. {table.caption}")
+            for block in table.blocks:
+                header, *rows = (
+                    [cell.encode(console.encoding, "replace").decode(console.encoding) for cell in row]
+                    for row in (block.header, *block.rows)
+                )
+                grid = RichTable(
+                    *(Column(cell, overflow="fold") for cell in header), box=box.SIMPLE_HEAD, show_edge=False
+                )
+                for row in rows:
+                    grid.add_row(*row)
+                say()
+                say(block.title, "bold")
+                console.print(grid)
+        say()
+        for data, text in contents.answers(self.panels):
+            say(f"{data}: {text}", "bold")
+        for text in filter(None, (definition(self.panels), contents.census(self.panels))):
+            say(text)
+        for warning in self.warnings:
+            say(f"Warning: {warning}", "yellow")
+        say()
+        say(f"Plot:   {self.plot}")
+        say(f"Report: {self.page}")

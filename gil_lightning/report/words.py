@@ -1,0 +1,66 @@
+"""Numbers, lists and names as a reader sees them."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+def number(value: float) -> str:
+    """Three significant digits, and every digit of a whole part under a million."""
+    if not math.isfinite(value):
+        return "n/a" if math.isnan(value) else "diverged"
+    return f"{value:.0f}" if 99.95 <= abs(value) < 1e6 else f"{value:#.3g}" if value else "0"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[object]) -> str:
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def span(values: Iterable[int]) -> str:
+    known = sorted(set(values))
+    return " to ".join(f"{value:,}" for value in dict.fromkeys(known[:1] + known[-1:])) or "n/a"
+
+
+def ranges(values: Iterable[int]) -> str:
+    """1, 2, 3, 4, 10 as "1–4, 10"."""
+    runs: list[list[int]] = []
+    for value in values:
+        if runs and value == runs[-1][-1] + 1:
+            runs[-1].append(value)
+        else:
+            runs.append([value])
+    return ", ".join(f"{r[0]}–{r[-1]}" if len(r) > 2 else ", ".join(map(str, r)) for r in runs)
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def assignments(settings: Mapping[str, Any]) -> list[str]:
+    def shown(key: str, value: Any) -> str:
+        return str(value)[:6] if key.endswith(".digest") else str(value).removesuffix(".0")
+
+    return [f"{re.sub(r'^(data|model)[.]', '', key)}={shown(key, value)}" for key, value in settings.items()]
+
+
+def slug(text: str) -> str:
+    """Part of a file's name, safe in any file system."""
+    return re.sub(r"[^a-z0-9.-]+", "_", text.lower())[:80].strip("._-") or "unnamed"
+
+
+def distinct(names: Iterable[str], pattern: str = "{} ({})") -> list[str]:
+    """The names, with a number added to each repeat."""
+    taken: dict[str, None] = {}
+    for name in names:
+        free, count = name, 1
+        while free in taken:
+            count += 1
+            free = pattern.format(name, count)
+        taken[free] = None
+    return list(taken)

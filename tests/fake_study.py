@@ -1,0 +1,147 @@
+"""Synthetic studies, written through the store without training anything.
+
+python tests/fake_study.py paper /tmp/paper
+"""
+
+import sys
+import zlib
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from gil_lightning.config import parse_run
+from gil_lightning.store import RunFolder, folder_name
+
+
+def flow(name, **settings):
+    return {"name": name, "function": f"gil_lightning.data.systems.{name}"} | settings
+
+
+def model(kind, **settings):
+    return {"name": kind, "kind": kind} | settings
+
+
+POINT, CYCLIC = flow("point", alpha=-1), flow("cyclic", steps=200, mu=0.1)
+LORENZ = flow("lorenz", rank_by="distribution", box=[[-3, 3]] * 3)
+EIGHT = {"name": "figure_eight", "kind": "eight"}
+RECORDING = {"name": "csv", "kind": "recording", "path": "letters/e.npy", "digest": "abcdef12", "steps": 100}
+RNN, TRANSFORMER = model("rnn"), model("transformer")
+SIZES = (*range(1, 11), 25, 50)
+STILL = 100.0
+
+
+def _paths(rng, count, steps, dim):
+    """Spirals onto the unit circle."""
+    time = np.linspace(0, 12, steps + 1)
+    radius = 1 + rng.uniform(-0.8, 2, (count, 1)) * np.exp(-time / 3)
+    angle = rng.uniform(0, 6.3, (count, 1)) + time
+    return np.stack([radius * np.cos(angle + axis * np.pi / 2) for axis in range(dim)], -1).astype("float32")
+
+
+def add_run(study, data=POINT, model=RNN, status="done", dtw=None, metrics=(), columns=None, **settings):
+    """One run. `dtw` is its mean; left out, it is made up and falls with N."""
+    config = parse_run({"data": data, "model": model} | settings)
+    folder = RunFolder(Path(study) / "runs" / folder_name(config))
+    folder.write_config(config)
+    if status == "missing":
+        return folder
+    rng = np.random.default_rng(zlib.crc32(folder.path.name.encode()))
+    if config.kind == "regression":
+        return _add_regression(folder, config, status, rng, dict(metrics))
+    if dtw is None:
+        skill = 15 + zlib.crc32(repr(config.model).encode()) % 90
+        dtw = (
+            1e-5 if config.model.kind == "sindy" else (1 + skill / config.n_seq**1.2) * rng.lognormal(0, 0.3)
+        )
+    columns = columns or ["x", "y", "z"][: len(getattr(config.data, "box", "xy"))]
+    steps = config.data.steps or 100
+    truth = _paths(np.random.default_rng(config.seed), 10, steps, len(columns))
+    drift = rng.normal(0, dtw / 2000, truth.shape).cumsum(1, dtype="float32")
+    arrays = {
+        "train": _paths(rng, config.n_seq, steps, len(columns)),
+        "generated": truth + drift - drift[:, :1],
+    }
+    scores = {"still_dtw": STILL, "valid_time": 1 / (1 + dtw / 50), "distribution": dtw / 80}
+    if config.data.kind == "eight":
+        arrays["replayed"], scores = arrays["train"], {"still_dtw": STILL, "curve_distance": dtw / 300}
+    elif config.data.kind == "flow":
+        arrays |= {"truth": truth, "examples": _paths(rng, 25, steps, len(columns))}
+        scores |= {"still_distribution": 1.5, "right_attractor": float(dtw < 30)}
+    else:
+        arrays["truth"], scores = truth, scores | {"replay_dtw": 12.0}
+    result = {
+        "dtw": [dtw * 0.9, dtw * 1.1],
+        "dtw_mean": dtw,
+        "dtw_se": dtw / 10,
+        "metrics": scores | dict(metrics),
+    }
+    if status == "diverged":
+        arrays["generated"][:, 5:], arrays["generated"][:, 4], arrays["generated"][:, 3] = (
+            np.nan,
+            np.inf,
+            1e38,
+        )
+        result = {"dtw": [None], "dtw_mean": None, "dtw_se": None, "metrics": dict.fromkeys(scores)}
+    folder.write_arrays("rollouts", arrays)
+    facts = {"status": status, "n_seq": config.n_seq, "n_params": 502, "train_loss": 1e-4, "columns": columns}
+    folder.write_result(config, facts | result)
+    return folder
+
+
+def _add_regression(folder, config, status, rng, metrics):
+    floor, step = config.data.noise / 4, np.arange(0, 20_001, 200)
+    test = floor + 300 / config.data.n_train**2 * rng.lognormal(0, 0.1)
+    train, decay = floor * config.data.n_train / 1200 + 1e-5, 0.4 * np.exp(-step / 900)
+    folder.write_arrays("curves", {"step": step, "train": train + decay, "test": test + decay})
+    made_up = {"test_loss": test, "noise_floor": floor, "zero_loss": 0.5, "linear_loss": 0.55}
+    metrics = dict.fromkeys(made_up) if status == "diverged" else made_up | metrics
+    folder.write_result(config, {"status": status, "n_params": 6000, "train_loss": train, "metrics": metrics})
+    return folder
+
+
+def add_grid(study, datasets, models, sizes, seeds=1, **settings):
+    for data, one, size, seed in product(datasets, models, sizes, range(seeds)):
+        add_run(study, data, one, n_seq=size, seed=seed, **settings)
+
+
+def paper(study, seeds=1, sizes=SIZES, **settings):
+    models = [RNN, *(model("transformer", p_drop=rate) for rate in (0, 0.01, 0.1, 0.3))]
+    add_grid(study, (POINT, CYCLIC), models, sizes, seeds, **settings)
+    add_grid(study, [EIGHT], (RNN, TRANSFORMER), [1], seeds, **settings)
+
+
+def audit(study):
+    variants = [model("rnn", h0="zero"), *(model("transformer", position=p) for p in ("none", "trajectory"))]
+    add_grid(study, (POINT, CYCLIC), [RNN, TRANSFORMER, *variants], (1, 2, 3, 5, 7, 10), 5)
+    other_steps = [data | {"dt": dt} for data in (POINT, CYCLIC) for dt in (0.05, 0.2)]
+    add_grid(study, other_steps, (RNN, TRANSFORMER), (1, 3), 5)
+
+
+def zoo(study):
+    kinds = ("rnn", "gru", "lstm", "mlp", "transformer", "universal", "nearest", "esn", "sindy")
+    models = [*map(model, kinds), model("transformer", layers=3), model("transformer", window=5)]
+    add_grid(study, (POINT, CYCLIC), models, (1, 2, 3, 5, 10), 3)
+    harder = [flow("duffing"), flow("pendulum"), LORENZ, CYCLIC | {"noise": 0.05}, RECORDING]
+    add_grid(study, harder, models, (1, 3), 3)
+    add_run(study, LORENZ, model("sindy"), "diverged")
+    add_run(study, POINT, model("esn"), dtw=1e12, n_seq=2)
+
+
+def regression(study, seeds=3):
+    for noise, size, seed in product((0.5, 0), (50, 100, 200, 500, 1000), range(seeds)):
+        data = {"name": "regression", "kind": "regression", "noise": noise, "n_train": size}
+        add_run(study, data, model("two_layer"), seed=seed)
+
+
+STUDIES = {
+    "one": add_run,
+    "paper": paper,
+    "paper5": lambda study: paper(study, seeds=5),
+    "audit": audit,
+    "zoo": zoo,
+    "regression": regression,
+}
+
+if __name__ == "__main__":
+    STUDIES[sys.argv[1]](Path(sys.argv[2]))
