@@ -28,7 +28,7 @@ def curves_picture(panels: list[Panel], score: Score) -> Picture:
     sheet = curves_sheet(len(shown))
     for axes, panel in zip(sheet.axes, shown, strict=True):
         draw_curves(sheet, axes, panel.only(lambda line: line.order in models[:MOST_LINES]), score)
-    caption = spread(panels)
+    caption = spread(panels, score)
     if len(panels) > MOST_PANELS or len(models) > MOST_LINES:
         caption += f" At most {MOST_PANELS} panels and {MOST_LINES} lines are drawn; the table holds all."
     return sheet.finish(score.name, f"{score.heading} against the number of examples", caption)
@@ -75,9 +75,9 @@ def draw_curves(
 def size_axis(axes: Axes, sizes: list[int], label: str) -> None:
     """Logarithmic, with a tick at each size that has room for one."""
     width = math.log(sizes[-1] / sizes[0]) or 1
-    ticks = sizes[:1]
-    for size in sizes[1:]:
-        if math.log(size / ticks[-1]) > width * 0.03 * (1 + len(str(size))):
+    ticks: list[int] = []
+    for size in sorted(sizes, key=lambda n: (n not in (sizes[0], sizes[-1]), n % 10 > 0, n % 5 > 0, n)):
+        if all(abs(math.log(size / tick)) > width * 0.021 * (1 + len(f"{size}{tick}")) for tick in ticks):
             ticks.append(size)
     axes.set_xscale("log")
     axes.set_xlim(sizes[0] / math.exp(0.07 * width), sizes[-1] * math.exp(0.07 * width))
@@ -139,4 +139,4 @@ def _range(values: list[float], levels: list[float], still: float) -> tuple[floa
 def _dodge(index: int, count: int, sizes: list[int]) -> float:
     """Lines stand a little apart, so that their bars do not hide each other."""
     width = math.log(sizes[-1] / sizes[0]) or 1
-    return math.exp((index - (count - 1) / 2) * width * min(0.006, 0.06 / count))
+    return math.exp((index - (count - 1) / 2) * width * min(0.008, (0.1 if len(sizes) < 8 else 0.02) / count))

@@ -211,7 +211,7 @@ def _label(name: str, settings: dict[str, Any]) -> str:
 
 
 def _model_labels(configs: list[RunConfig], common: dict[str, Any]) -> list[str]:
-    sources = defaultdict(list)
+    sources: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for config in configs:
         own = config.settings()
         sources[config.model.name].append({k: own[k] for k in ("model.module", "model.digest") if k in own})

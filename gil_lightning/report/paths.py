@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,8 +16,9 @@ from gil_lightning.report.words import number, printable
 from gil_lightning.store import DamagedFile, StoredRun
 
 MOST_PATHS, MOST_POINTS, MOST_MODELS, MOST_SEEDS = 10, 2000, 12, 5
-LAYERS = {  # an array of rollouts.npz: its words in the legend, how many are drawn, and how
-    "train": ("training data", 50, {"color": "#cccccc", "linewidth": 1.6}),
+# For an array of rollouts.npz: its words in the legend, how many paths are drawn, and how.
+LAYERS: dict[str, tuple[str, int, dict[str, Any]]] = {
+    "train": ("training data", 50, {"color": "#cfcfcf", "linewidth": 1.2}),
     "examples": ("true path", 25, {"color": "#444444", "linewidth": 0.6}),
     "truth": ("true path", MOST_PATHS, {"color": "black", "linewidth": 0.7, "linestyle": ":", "zorder": 3}),
     "generated": ("generated", MOST_PATHS, {"linewidth": 0.8, "alpha": 0.85}),
@@ -31,6 +33,7 @@ class Tile:
     run: StoredRun | None
     layers: tuple[str, ...] = ("train", "truth", "generated")
     colour: str = "black"
+    against_step: bool = False  # known once the paths are read
 
     @cached_property
     def paths(self) -> dict[str, np.ndarray]:
@@ -48,8 +51,6 @@ class Tile:
                     self.against_step = True
                 found[name] = paths[:, :: -(-paths.shape[1] // MOST_POINTS)]
         return found
-
-    against_step = False
 
     @property
     def axis_names(self) -> list[str]:

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from gil_lightning.report.grouping import Line, Panel
-from gil_lightning.report.scores import SCORES, THRESHOLD, THRESHOLDS, Score
+from gil_lightning.report.scores import DTW, SCORES, THRESHOLD, THRESHOLDS, Score
 from gil_lightning.report.statistics import Estimate, wins
 from gil_lightning.report.table import Block, Table
 from gil_lightning.report.words import counted, listed, number, ranges, span
@@ -41,17 +41,20 @@ def answer(panel: Panel) -> str:
         return "no run has finished."
     named, rest = lines[:MOST_NAMED], len(lines) - MOST_NAMED
     if panel.counts_examples and all(line.needed(panel.score) for line in named):
-        parts = [_needs(list(same), panel.score) for _, same in groupby(named, _wording(panel.score))]
+        parts = [
+            _needs(list(same), panel.score)
+            for _, same in groupby(named, lambda ln: str(ln.needed(panel.score)))
+        ]
         text = "; ".join(parts)
     else:
         size = shared_size(panel)
         text = f"{panel.score.title} from {'one drawing' if panel.is_drawing else counted(size, 'example')}: "
         text += "; ".join(f"{_name(line)} {line.estimate(panel.score, size)}" for line in named)
     text += f"; and {rest} more in the tables." if rest > 0 else "."
-    if panel.counts_examples and panel.score.name == "dtw":
+    if panel.counts_examples and panel.score == DTW:
         floor = panel.level("replay_dtw") / (panel.level("still_dtw") or math.nan)
         if floor > THRESHOLD:
-            text += f" Replaying another recording scores {floor:.0%} of standing still, which misses the goal too."
+            text += f" Even replaying another recording scores {floor:.0%} of standing still."
     missing = sum(not run.result for run in panel.runs)
     return text + (
         f" Provisional: {missing} of {counted(len(panel.runs), 'run')} missing." if missing else ""
@@ -61,10 +64,6 @@ def answer(panel: Panel) -> str:
 def _name(line: Line) -> str:
     model, _, settings = line.label.partition(", ")
     return f"{model} ({settings})" if settings else model
-
-
-def _wording(score: Score) -> Any:
-    return lambda line: str(line.needed(score))
 
 
 def _needs(lines: list[Line], score: Score) -> str:
@@ -96,12 +95,14 @@ def definition(panels: list[Panel]) -> str:
     return text + "."
 
 
-def spread(panels: list[Panel]) -> str:
+def spread(panels: list[Panel], score: Score = DTW) -> str:
     """What the ± and the brackets, or the bars, are."""
     counts = {sum(bool(r.result) for r in c) for p in panels for line in p.lines for c in line.cells.values()}
     parts = []
     if 1 in counts:
-        parts.append("With one seed: the mean over starts, and for DTW ± its standard error.")
+        parts.append(
+            f"With one seed: {'mean DTW over starts ± its standard error' if score == DTW else 'no interval'}."
+        )
     if several := counts - {0, 1}:
         parts.append(f"With {span(several)} seeds: the mean over seeds and its 95% bootstrap interval.")
     return " ".join(parts)
@@ -123,7 +124,7 @@ def score_table(panels: list[Panel], score: Score) -> Table:
         ]
         levels = {
             "standing still": score.still,
-            "replay floor": "replay_dtw" if score.name == "dtw" else None,
+            "replay floor": "replay_dtw" if score == DTW else None,
         }
         known = {
             name: value for name, key in levels.items() if key and math.isfinite(value := panel.level(key))
@@ -134,7 +135,7 @@ def score_table(panels: list[Panel], score: Score) -> Table:
             block = Block(title, block.header, [[f"N = {n}", *rest] for n, *rest in rows]).turned("model")
         blocks.append(block)
         records += [record(panel, ln, n, ln.estimate(score, n)) for ln in panel.lines for n in ln.cells]
-    return Table(score.name, f"{score.heading} by number of examples", spread(panels), blocks, records)
+    return Table(score.name, f"{score.heading} by number of examples", spread(panels, score), blocks, records)
 
 
 def _parameters(lines: list[Line]) -> str:

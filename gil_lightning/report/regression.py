@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,7 +21,7 @@ from gil_lightning.store import DamagedFile
 
 CLAIM, CLAIMED_SIZES = 100, (50, 1000)
 TRAIN_LOSS, LINEAR = Score("train_loss", "training loss"), Score("linear_loss", "least-squares linear")
-REFERENCES = {
+REFERENCES: dict[str, tuple[str, dict[str, Any]]] = {
     "zero_loss": ("zero predictor", {"color": GREY, "linestyle": "-"}),
     "linear_loss": (LINEAR.title, {"color": "#009E73", "linestyle": "--"}),
     "noise_floor": ("noise floor", {"color": "black", "linestyle": ":"}),
@@ -195,6 +196,6 @@ def _draw_history(sheet: Sheet, axes: Axes, panel: Panel, size: int) -> None:
             sheet.legend[label] = axes.axhline(value, linewidth=1, **look)
             values.append(value)
     _loss_axis(axes, values, level(cell, "zero_loss"))
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     axes.set(xlabel="SGD step", ylabel="Loss")
     sheet.title(axes, f"{panel.label}, Q = {size}", *[", ".join(remarks)] * bool(remarks))

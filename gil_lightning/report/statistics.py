@@ -21,7 +21,7 @@ def interval(statistic: Callable[[np.ndarray], np.ndarray], seeds: int) -> tuple
 
     found = bootstrap(
         (np.arange(seeds),),
-        lambda picks, axis: statistic(picks.astype(int)),
+        lambda picks, axis: statistic(picks.astype(int)).astype(float),
         n_resamples=RESAMPLES,
         confidence_level=CONFIDENCE,
         method="percentile",

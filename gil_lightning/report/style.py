@@ -42,8 +42,8 @@ RC: Any = {
     "axes.formatter.use_mathtext": False,
     "legend.frameon": False,
     "legend.handlelength": 3.2,
-    "lines.linewidth": 1.4,
-    "lines.markersize": 4.5,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
     "pdf.fonttype": 42,  # journals refuse Type 3
     "text.parse_math": False,  # a $ in a user's name is a $
 }
@@ -66,11 +66,13 @@ class Look:
 def looks(models: Sequence[str]) -> list[Look]:
     """A look for each model's name. A name that comes again is a variant."""
     others = sorted(set(models) - MODELS.keys())
-    own = MODELS | {name: OTHER_MODELS[i % len(OTHER_MODELS)] for i, name in enumerate(others)}
+    own: dict[str, tuple[str, str]] = MODELS | {
+        name: OTHER_MODELS[i % len(OTHER_MODELS)] for i, name in enumerate(others)
+    }
     seen: Counter[str] = Counter()
     found = []
     for name in models:
-        found.append(Look(*own[name], seen[name]))
+        found.append(Look(own[name][0], own[name][1], seen[name]))
         seen[name] += 1
     return found
 
@@ -101,10 +103,10 @@ def house_style() -> Iterator[None]:
 class Sheet:
     """A grid of axes over a legend, laid out in inches: a layout engine would triple the cost."""
 
-    LEFT, RIGHT, TOP, BOTTOM = 0.72, 0.15, 0.42, 0.5
+    LEFT, RIGHT, TOP, BOTTOM = 0.78, 0.15, 0.42, 0.5
 
     def __init__(
-        self, count: int, columns: int, size: tuple[float, float], gap: tuple[float, float] = (0.75, 0.9)
+        self, count: int, columns: int, size: tuple[float, float], gap: tuple[float, float] = (0.85, 0.9)
     ) -> None:
         self.columns = min(columns, count)
         self.rows = -(-count // self.columns)
@@ -150,11 +152,11 @@ def log_y(axes: Axes, low: float, high: float) -> None:
     axes.set_ylim(low, high)
     steps = (
         (1,)
-        if high > 300 * low
+        if high > 1000 * low
         else (1, 3)
         if high > 30 * low
         else (1, 2, 5)
-        if high > 5 * low
+        if high > 8 * low
         else range(1, 10)
     )
     axes.yaxis.set_major_locator(LogLocator(subs=tuple(steps), numticks=10))

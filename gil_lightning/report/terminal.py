@@ -28,11 +28,13 @@ class Report:
 
     @property
     def plot(self) -> Path:
-        """The figure of the leading score against the number of examples."""
-        name = f"{self.panels[0].score.name}.png"
-        if name == "test_loss.png":
-            return self.folder / "regression_test_loss.png"
-        return self.folder / (name if name in self.files else "dtw.png")
+        """The figure of the leading score against the number of examples, or of a drawing's paths."""
+        first = self.panels[0]
+        drawn = [f"paths_{first.slug}", "figure5"] if first.is_drawing else []
+        names = (
+            f"{name}.png" for name in (*drawn, first.score.name, f"regression_{first.score.name}", "dtw")
+        )
+        return self.folder / next(name for name in names if name in self.files)
 
     def show(self) -> None:
         console = Console(markup=False, highlight=False, emoji=False)
