@@ -1,0 +1,1 @@
+"""Ways to advance a model's weights and Adam state."""

@@ -1,0 +1,51 @@
+"""A baseline: an echo state network, a fixed random reservoir with a ridge readout."""
+
+import torch
+from torch import Tensor
+
+from gil_lightning.models.base import Baseline
+
+
+class Esn(Baseline):
+    """The readout sees the reservoir, the input and a constant.
+
+    No early steps are discarded in the fit, because generation too starts from an empty reservoir.
+    """
+
+    w_in: Tensor
+    w_state: Tensor
+    readout: Tensor
+
+    def __init__(self, dim: int, units: int, radius: float, input_scale: float, ridge: float) -> None:
+        super().__init__()
+        self.ridge = ridge
+        w_state = torch.randn(units, units, dtype=torch.float64)
+        self.register_buffer("w_state", w_state * radius / torch.linalg.eigvals(w_state).abs().max())
+        self.register_buffer("w_in", (2 * torch.rand(dim + 1, units, dtype=torch.float64) - 1) * input_scale)
+        self.register_buffer("readout", torch.zeros(units + dim + 1, dim, dtype=torch.float64))
+
+    def _features(self, x: Tensor, h: Tensor | None) -> tuple[Tensor, Tensor]:
+        drive = torch.cat([x, x.new_ones(len(x), 1)], 1)
+        h = (drive @ self.w_in + (0 if h is None else h @ self.w_state)).tanh()
+        return torch.cat([h, drive], 1), h
+
+    def fit(self, paths: list[Tensor]) -> None:
+        gram = self.ridge * torch.eye(len(self.readout), dtype=torch.float64)
+        moment = torch.zeros_like(self.readout)
+        for path in paths:
+            rows, h = [], None
+            for x in path[:-1, None]:
+                row, h = self._features(x, h)
+                rows.append(row)
+            features = torch.cat(rows)
+            gram += features.T @ features
+            moment += features.T @ path[1:]
+        self.readout = torch.linalg.solve(gram, moment)
+
+    @property
+    def n_params(self) -> int:
+        return self.readout.numel()
+
+    def step(self, x: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
+        features, h = self._features(x, state)
+        return features @ self.readout, h

@@ -1,0 +1,28 @@
+"""A baseline: move as the closest training point moved."""
+
+import torch
+from torch import Tensor
+
+from gil_lightning.models.base import Baseline
+
+
+class Nearest(Baseline):
+    points: Tensor
+    moves: Tensor
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.register_buffer("points", torch.zeros(0, dim, dtype=torch.float64))
+        self.register_buffer("moves", torch.zeros(0, dim, dtype=torch.float64))
+
+    def fit(self, paths: list[Tensor]) -> None:
+        self.points = torch.cat([path[:-1] for path in paths])
+        self.moves = torch.cat([path.diff(dim=0) for path in paths])
+
+    @property
+    def n_params(self) -> int:
+        return self.points.numel() + self.moves.numel()
+
+    def step(self, x: Tensor, state: None) -> tuple[Tensor, None]:
+        distances = torch.cdist(x, self.points, compute_mode="donot_use_mm_for_euclid_dist")
+        return x + self.moves[distances.argmin(1)], None
