@@ -8,7 +8,7 @@ from tokenize import TokenError
 import numpy as np
 import pandas as pd
 
-from gil_lightning.data.recordings.files import check_size, natural_order
+from gil_lightning.data.recordings.files import natural_order
 from gil_lightning.data.recordings.names import role
 from gil_lightning.data.recordings.table import Account, Table, shown
 from gil_lightning.errors import UserError
@@ -17,26 +17,16 @@ MAX_WIDTH = 1000
 _DAMAGED = (ValueError, EOFError, MemoryError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
-def expanded_size(file: Path) -> int:
-    if file.suffix.lower() not in (".npy", ".npz") or not zipfile.is_zipfile(file):
-        return file.stat().st_size
-    with zipfile.ZipFile(file) as archive:
-        return sum(member.file_size for member in archive.infolist())
-
-
 def _load(file: Path) -> dict[str, np.ndarray]:
     try:
-        check_size(f"{file}, expanded,", expanded_size(file))
         with file.open("rb") as stream:
             loaded = np.load(stream, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
                 return {"": loaded}
             return {key: np.asarray(loaded[key]) for key in sorted(loaded, key=natural_order)}
-    except UserError:
-        raise
     except _DAMAGED:
         raise UserError(
-            f"{file} is damaged, or holds Python objects, which are never loaded. Save plain arrays of numbers "
+            f"{file} is damaged, or holds Python objects, which are never loaded. Save plain arrays "
             "with numpy.save, or recordings of different lengths with numpy.savez(file, *recordings)."
         ) from None
 
@@ -65,7 +55,7 @@ def _table(source: str, array: np.ndarray, account: Account) -> Table:
 
 
 def _side_by_side(source: str, arrays: dict[str, np.ndarray]) -> Table:
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, array in arrays.items():
         if (
             array.ndim > 2
@@ -94,10 +84,9 @@ def read_arrays(file: Path, account: Account) -> list[Table]:
     named = [key for key, array in arrays.items() if role(key) and array.size == len(array)]
     if aligned and named:
         return [_side_by_side(str(file), arrays)]
-    if clocks := [key for key in arrays if role(key) in ("time", "frame") and arrays[key].ndim < 3]:
-        if any(key in named or role(key) == "time" for key in clocks):
-            raise UserError(
-                f"{file}: cannot tell which points the array {shown(clocks[0])} belongs to. "
-                "Save the times as a column beside the coordinates, and name it with data.time."
-            )
+    if clocks := [key for key in arrays if role(key) == "time" or (role(key) == "frame" and key in named)]:
+        raise UserError(
+            f"{file}: cannot tell which points the array {shown(clocks[0])} belongs to. "
+            "Save the times as a column beside the coordinates, and name it with data.time."
+        )
     return [_table(f"{file}[{shown(key)}]", array, account) for key, array in arrays.items()]

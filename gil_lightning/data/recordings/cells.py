@@ -61,7 +61,7 @@ def _refuse(table: Table, column: int, bad: np.ndarray, wanted: str) -> None:
         row = int(bad.argmax())
         raise UserError(
             f"{table.place(row)}: '{shown(table.cells[column].iloc[row])}' in column {table.label(column)} "
-            f"is not {wanted}. Correct or empty the cell, or choose with data.columns, data.time or data.rows."
+            f"is not {wanted}. Correct or empty the cell, or set data.columns, data.time or data.rows."
         )
 
 
@@ -85,6 +85,8 @@ def times(table: Table, column: int) -> np.ndarray:
         hours, minutes, rest = text.str.extract(f"^{_CLOCK}$").to_numpy(np.float64).T
         seconds = 3600 * np.nan_to_num(hours) + 60 * minutes + rest
         seconds[1:] += 86400 * np.cumsum(np.diff(seconds) < -86000)  # past midnight
+    elif re.match(r"\d+ days? ", text.dropna().iloc[0]):
+        seconds = _elapsed(pd.to_timedelta(text, errors="coerce"))
     else:
         seconds = _dates(text)
     _refuse(table, column, np.isnan(seconds) & text.notna().to_numpy(), "a time")

@@ -156,6 +156,7 @@ def find_roles(table: Table, config: RecordingConfig, account: Account) -> Roles
         detail = {c: table.cells[c].groupby(owner).nunique().sum() for c in of_kind("time")}
         frames = [c for c in of_kind("frame") if table.names and table.names[c]]
         detail |= {c: 0.75 * table.cells[c].groupby(owner).nunique().sum() for c in frames}
+        detail = {c: count for c, count in detail.items() if count > owner.max() + 1}
         clocks = [max(detail, key=detail.__getitem__)] if detail else []
         first = min(set(table.cells.columns) - set(ids), default=0)
         unnamed = not table.names and table.stacked is None and len(of_kind("number") + coordinates) >= 3

@@ -2,12 +2,14 @@
 
 import glob
 import re
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 from gil_lightning.data.recordings.table import Account, shown
 from gil_lightning.errors import UserError
 
-MAX_BYTES = 512 * 2**20  # of all files together, and of what an .npz expands to
+MAX_BYTES = 512 * 2**20  # of all files together, an .npz counted as what it expands to
 ARRAY_SUFFIXES = (".npy", ".npz")
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".xy", *ARRAY_SUFFIXES)
 _NOT_DATA = re.compile(r"\.|~\$|(readme|licen[cs]e|copying|notice|changelog|citation)(?![a-z])", re.I)
@@ -19,12 +21,11 @@ def natural_order(name: object) -> tuple[list[str | int], str]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], str(name)
 
 
-def check_size(what: str, size: int) -> None:
-    if size > MAX_BYTES:
-        raise UserError(
-            f"{what} holds {size / 2**20:,.0f} MiB, over the limit of {MAX_BYTES // 2**20} MiB: "
-            "save a part of it, or fewer samples a second."
-        )
+def _size(file: Path) -> int:
+    if file.suffix.lower() in ARRAY_SUFFIXES:
+        with suppress(zipfile.BadZipFile, NotImplementedError), zipfile.ZipFile(file) as archive:
+            return max(file.stat().st_size, sum(member.file_size for member in archive.infolist()))
+    return file.stat().st_size
 
 
 def find_files(pattern: str, account: Account) -> list[Path]:
@@ -46,7 +47,11 @@ def find_files(pattern: str, account: Account) -> list[Path]:
         account.note(f"Files read: {_some(files)}.")
         if others := sorted(set(found) - set(files), key=natural_order):
             account.note(f"Passed over: {_some(others)}.")
-    check_size(pattern, sum(file.stat().st_size for file in files))
+    if (size := sum(map(_size, files))) > MAX_BYTES:
+        raise UserError(
+            f"{pattern} holds {size / 2**20:,.0f} MiB of data, over the limit of {MAX_BYTES // 2**20} MiB: "
+            "save a part of it, or fewer samples a second."
+        )
     return files
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from gil_lightning.data.recordings.cells import MISSING, STAMP, number
 from gil_lightning.data.recordings.names import is_unit, plain, role
-from gil_lightning.data.recordings.table import Account, shown
+from gil_lightning.data.recordings.table import Account
 from gil_lightning.errors import UserError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -37,23 +37,31 @@ def _is_value(cell: str) -> bool:
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that leaves the most digits in cells that are values."""
+    """The one that leaves the most digits in cells that are numbers."""
 
-    def score(separator: str) -> tuple[int, int]:
+    def score(separator: str) -> int:
         rows = [split(line, separator) for line in lines]
         if 2 * sum(len(row) > 1 for row in rows) < len(rows):
-            return 0, 0
-        values = [cell for row in rows for cell in row if _is_value(cell)]
-        numbers = [cell for cell in values if not STAMP.search(cell)]
-        return sum(map(str.isdigit, "".join(numbers))) * bool(numbers), len(values) > 0
+            return 0
+        numbers = [cell for row in rows for cell in row if _is_value(cell) and not STAMP.search(cell)]
+        return sum(map(str.isdigit, "".join(numbers)))
 
     scores = {separator: score(separator) for separator in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    return best if scores[best][0] else ";"  # one column
+    return best if scores[best] else ";"  # one column
+
+
+def _is_header(row: list[str]) -> bool:
+    """Certainly one, by its names. A title such as `Trial 3, left hand` is not."""
+    roles = [role(cell) for cell in row if cell]
+    return "axis" in roles and 2 * sum(map(bool, roles)) > len(roles) and not any(map(_is_value, row))
 
 
 def _first_row(rows: Rows, width: int, numeric: list[int]) -> int | None:
     """The first row of values, or the damaged ones just above it, whose cells must not pass for titles."""
+    header = next((line for line, row in rows.items() if _is_header(row)), 0)
+    if sum(all(map(_is_value, row)) for line, row in rows.items() if line < header) < 3:
+        rows = {line: row for line, row in rows.items() if line > header}  # numbers above it are settings
     first = None
     for line, row in rows.items():
         cells = [row[c] for c in numeric if c < len(row)]
@@ -63,7 +71,7 @@ def _first_row(rows: Rows, width: int, numeric: list[int]) -> int | None:
             first = None
         elif 2 * values > len(numeric):
             return first or line
-        elif lost or (values and (len(row) >= width and all(cells) or _is_value(row[0]))):
+        elif lost or values:
             first = first or line
         else:
             first = None
@@ -74,8 +82,8 @@ def _header(above: list[list[str]], width: int, numeric: list[int]) -> list[str]
     """Of the last few rows above the data, the one that best names the columns."""
     fitting = []
     for row in above[-4:]:
-        row = row + [""] * (len(row) == width - 1 and numeric[-1] < width - 1)
-        row = [""] * (len(row) == width - 1 and any(map(role, row))) + row  # R leaves its row names unnamed
+        if 1 < len(row) == width - 1 == numeric[-1] and _is_header(row):
+            row = ["", *row]  # R leaves its row names unnamed
         named = sum(bool(row[c]) for c in numeric if c < len(row))
         if named >= max(len(numeric) - (not row[0]), 1) and len(row) > numeric[-1]:
             fitting.append(row + [""] * (width - len(row)))
@@ -117,7 +125,7 @@ def find_layout(source: str, lines: Lines, comments: Lines, account: Account) ->
     numeric = [c for c in range(width) if 4 * sum(_is_value(r[c]) for r in body if c < len(r)) > len(body)]
     first = _first_row(rows, width, numeric) if numeric else None
     if first is None:
-        raise UserError(f"{source} has no rows of numbers in its first {max(lines):,} lines.")
+        raise UserError(f"{source} has no rows of numbers up to line {max(lines):,}.")
     above = [row for line, row in rows.items() if line < first]
     data = {line: row for line, row in rows.items() if line >= first}
 
@@ -129,17 +137,18 @@ def find_layout(source: str, lines: Lines, comments: Lines, account: Account) ->
         texts = [text.lstrip(" \t#%/") for line, text in comments.items() if line < first]
         texts += [lines[line] for line in rows if line < first]
         options = [split(text, s) for text in texts[-3:] for s in (separator, ",", " ") if text.strip()]
-        names = _header([r for r in options if len(r) == width and any(map(role, r))], width, numeric)
+        names = _header(
+            [r for r in options if len(r) == width and {"axis", "time"} & set(map(role, r))], width, numeric
+        )
     counting = [str(c) for c in range(width)]
     if names is None and width > 1 and data[first] == ["", *counting[:-1]]:  # pandas' default names
         names, first = data.pop(first), first + 1
     elif names is None and width > 1 and data[first] == counting:
         account.warn("The first row counts 0, 1, ... and was read as data. If it is a header, use data.rows.")
-    lone = separator == "," and not hint and names is None and above and len(above[-1]) == 1
-    if lone and role(above[-1][0]) and all(re.fullmatch(r"-?\d+(,\d+)?", lines[line]) for line in data):
+    if names is None and above and separator != " " and _is_header(above[-1]):
         raise UserError(
-            f"{source}, line {first}: '{shown(lines[first])}' may be one number or two. "
-            "Name both columns in the header, or for decimal commas start the file with the line sep=;"
+            f"{source}, line {first} has {width} cells under a header of {len(above[-1])}. Name every "
+            "column. With decimal commas, separate columns by semicolons and start with the line sep=;"
         )
 
     decimal = _decimal(source, data, numeric, separator, account)

@@ -25,6 +25,7 @@ _FRAME = {"frame", "frames", "step", "timestep", "sample", "tick", "row", "seq",
 _ID = {"track", "trial", "stroke", "trajectory", "traj", "demo", "demonstration", "episode", "run", "rep"}
 _ID |= {"recording", "sequence", "subject", "participant", "session", "repetition", "particle", "path"}
 _COUNTING = {"id", "index", "idx", "number", "num", "no", "nr", "n", "count", "counter", "name"}
+_ROS = {"field", "header"}  # what rostopic puts before a name
 
 
 def plain(text: object) -> str:
@@ -47,11 +48,13 @@ def axis(name: str) -> tuple[str, str] | None:
 
 
 def role(name: str) -> str | None:
-    """One of axis, time, frame and id, or None for a name that says nothing."""
-    parts = {word for word in words(name) if not word.isdigit()}
+    """One of axis, time, interval, frame and id, or None for a name that says nothing."""
+    parts = {word for word in words(name) if not word.isdigit()} - _ROS
     stem = {re.sub("(?<=...)(id|no|number|index)$", "", word) for word in parts - _COUNTING}
     if axis(name):
         return "axis"
+    if parts - _UNITS == {"dt"}:
+        return "interval"
     if parts & _TIME or ("t" in parts and parts <= {"t", "position", *_UNITS} and not re.search(r"\d", name)):
         return "time"
     if parts and parts <= _UNITS - {"s", "min"}:

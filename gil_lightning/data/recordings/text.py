@@ -1,40 +1,60 @@
 """A text file as a Table whose rows remember their lines."""
 
-import csv
 import io
 import re
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_path
+from bs4 import UnicodeDammit
 
 from gil_lightning.data.recordings.layout import Layout, find_layout, split
 from gil_lightning.data.recordings.table import Account, Table
 from gil_lightning.errors import UserError
 
 HEAD = 400  # lines that decide the layout
-_COMMENT = r"[ \t]*(#(?!N/A|[A-Z/0]+[!?]|#+[,;\t]\s*[-\d])|%|//|```)"  # but no spreadsheet's #DIV/0!
+MAX_LINE = 20_000  # characters
+_COMMENT = (
+    r'[ \t"]*(#(?!N/A|[A-Z/0]+[!?]|\d*#*"?[,;\t][\s"]*[-\d])|%|//|```)'  # not #DIV/0!, nor an id like #1
+)
 _NO_ROW = re.compile(rf'[\s,;|"\x1a]*$|{_COMMENT}')
 _SUMMARY = re.compile(r'"?(grand )?(totals?|sum|mean|average)\b', re.I)
 
 
 def _lines(file: Path) -> list[str]:
-    decoded = from_path(file).best()
-    text = "" if decoded is None else str(decoded)
-    if decoded is None or text.count("\0", 0, 4096) > 256 or text.startswith(("PK\3\4", "MATLAB 5", "%PDF")):
+    encodings = ["utf-8", "windows-1252", "latin-1"]  # after the one that a byte-order mark names
+    text = UnicodeDammit(file.read_bytes(), user_encodings=encodings).unicode_markup or ""
+    if len(re.findall("[\1-\10\16-\31]", text[:4096])) > 3:
         raise UserError(f"{file} is not a text file. Save it as CSV, .npy or .npz.")
-    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if len(longest := max(lines, key=len)) > MAX_LINE:
+        raise UserError(
+            f"{file}, line {lines.index(longest) + 1} has over {MAX_LINE:,} characters. "
+            "Put each point on a line of its own."
+        )
+    return lines
+
+
+def _join_broken_cells(lines: list[str]) -> None:
+    """Moves the rest of a quoted cell with a line break in it up to its row's first line."""
+    odd = [i for i, line in enumerate(lines) if '"' in line and line.count('"') % 2]
+    for a, b in pairwise(odd):
+        opens = re.search(r'(^|[,;\t|] ?)"[^",;\t|][^"]*$', lines[a])
+        closes = re.match(r'[^"]*"([,;\t|]|$)', lines[b])
+        if b - a <= 3 and opens and closes:
+            lines[a : b + 1] = [" ".join(lines[a : b + 1]), *[""] * (b - a)]
 
 
 def _parse(file: Path, rows: list[str], numbers: np.ndarray, layout: Layout) -> pd.DataFrame:
-    def too_wide() -> UserError | None:
+    def explain() -> None:
         for line, row in zip(numbers, rows, strict=True):
+            if row.count('"') % 2:
+                raise UserError(f"{file}, line {line}: a quote is never closed.")
             if any((cells := split(row, layout.separator))[layout.width :]):
-                return UserError(
-                    f"{file}, line {line} has {len(cells)} cells, where others have {layout.width}."
+                raise UserError(
+                    f"{file}, line {line} has {len(cells)} cells, and others have {layout.width}."
                 )
-        return None
 
     spare = max(layout.width + 1, len(split(rows[0], layout.separator)))  # room for a trailing separator
     try:
@@ -44,44 +64,38 @@ def _parse(file: Path, rows: list[str], numbers: np.ndarray, layout: Layout) -> 
             decimal=layout.decimal,
             names=range(spare),
             skipinitialspace=True,
-            float_precision="round_trip",
             low_memory=False,
         )
-    except pd.errors.ParserError as error:
-        unclosed = [line for line, row in zip(numbers, rows, strict=True) if row.count('"') % 2]
-        where = f", line {unclosed[-1]}: a quote is never closed." if unclosed else f": {error}".strip()
-        raise too_wide() or UserError(f"{file}{where}") from None
-    if cells.iloc[:, layout.width :].notna().any(axis=None) and (refusal := too_wide()):
-        raise refusal
-    return cells.iloc[:, : layout.width]
+    except pd.errors.ParserError:
+        explain()
+        raise UserError(f"{file}: some rows have more separators than line {numbers[0]}.") from None
+    if len(cells) < len(rows) or cells.iloc[:, layout.width :].notna().any(axis=None):
+        explain()
+    if layout.separator == " " and cells[layout.width - 1].isna().any():  # a missing cell shifts the rest
+        for row in np.flatnonzero(cells[layout.width - 1].isna())[:HEAD]:
+            short = len(split(rows[row], " ")) < layout.width and cells[layout.width - 1].dtype.kind == "f"
+            if short and row < len(rows) - 1 and cells[layout.width - 1].count():
+                raise UserError(f"{file}, line {numbers[row]} lacks a cell. Write nan for a missing value.")
+    return cells.iloc[:, : layout.width].set_axis(numbers)
 
 
 def read_text(file: Path, account: Account) -> Table:
     lines = _lines(file)
+    _join_broken_cells(lines)
     numbers = np.flatnonzero([not _NO_ROW.match(line) for line in lines]) + 1
     if not len(numbers):
         raise UserError(f"{file} is empty.")
-    head = {int(n): lines[n - 1] for n in numbers[:HEAD]}
+    later = (n for n in numbers[HEAD:] if re.search(r"\d", lines[n - 1]))  # a track may start with NaNs
+    head = {int(n): lines[n - 1] for n in (*numbers[:HEAD], *islice(later, 50))}
     comments = {n: line for n, line in enumerate(lines[: max(head)], 1) if re.match(_COMMENT, line)}
     layout = find_layout(str(file), head, comments, account)
     numbers = numbers[numbers >= layout.first]
-    if (
-        len(numbers) > 1
-        and _SUMMARY.match(lines[numbers[-1] - 1])
-        and not _SUMMARY.match(lines[numbers[0] - 1])
-    ):
-        account.repair("Summary rows left out", 1, f"{file}, line {numbers[-1]}")
-        numbers = numbers[:-1]
     if not len(numbers):
         raise UserError(f"{file} has no rows of numbers.")
+    if _SUMMARY.match(lines[numbers[-1] - 1]) and not _SUMMARY.match(lines[numbers[0] - 1]):
+        account.repair("Summary rows left out", 1, f"{file}, line {numbers[-1]}")
+        numbers = numbers[:-1]
     if skipped := numbers[-1] - numbers[0] + 1 - len(numbers):
         account.note(f"Blank or comment lines among the rows of {file}, passed over: {skipped:,}.")
     rows = [lines[n - 1] for n in numbers.tolist()]
-    cells = _parse(file, rows, numbers, layout)
-    if len(cells) < len(rows):
-        reader = csv.reader(rows, delimiter=layout.separator, skipinitialspace=True)
-        starts = np.array([0, *(reader.line_num for _ in reader)])
-        place = f"{file}, line {numbers[starts[np.diff(starts).argmax()]]}"
-        account.repair("Line breaks inside quotes, read as part of a cell", len(rows) - len(cells), place)
-        numbers = numbers[starts[: len(cells)]]
-    return Table(str(file), cells.set_axis(numbers), layout.names, decimal=layout.decimal)
+    return Table(str(file), _parse(file, rows, numbers, layout), layout.names, decimal=layout.decimal)

@@ -4,6 +4,7 @@ from statistics import median_low
 
 import numpy as np
 
+from gil_lightning.config.schema import MAX_STEPS
 from gil_lightning.data.recordings.table import Account
 from gil_lightning.data.recordings.tracks import MIN_POINTS, Track
 from gil_lightning.errors import UserError
@@ -12,7 +13,7 @@ SAME_RATE = 0.01
 MAX_RATE_RATIO = 12  # past it, different units are likelier than different rates
 GOOD_STEP = 0.03  # of a trajectory's extent: a letter in about 100 steps
 OVERSAMPLED = 4  # times finer than GOOD_STEP
-MAX_POINTS = 2**26  # numbers that data.steps may ask for: 512 MiB
+MAX_NUMBERS = 2**26  # that data.steps may ask for: 512 MiB
 
 
 def _resample(track: Track, steps: int, share: float = 1.0) -> np.ndarray:
@@ -27,7 +28,7 @@ def evenly_timed(tracks: list[Track], steps: int | None, account: Account) -> li
         if track.times is not None:
             account.repair("Trajectories with uneven times resampled", 1, track.place)
     if steps is not None:
-        if len(tracks) * steps * tracks[0].points.shape[1] > MAX_POINTS:
+        if len(tracks) * steps * tracks[0].points.shape[1] > MAX_NUMBERS:
             raise UserError(f"data.steps={steps} is too many for {len(tracks):,} trajectories: use fewer.")
         account.note(f"Each trajectory resampled to {steps:,} steps.")
         return [_resample(track, steps) for track in tracks]
@@ -76,7 +77,10 @@ def check_sampling(paths: list[np.ndarray], account: Account) -> None:
     if stride >= OVERSAMPLED:
         steps = median_low(len(path) - 1 for path in some)
         better = max(int(float(f"{steps / stride:.1g}")), 20)
+        advice = (
+            f"data.steps={better}" if better <= MAX_STEPS else "data.steps, on a part chosen with data.rows"
+        )
         account.warn(
             f"Oversampled: {steps:,} steps move so little each that a model will learn to stand still. "
-            f"Try data.steps={better}."
+            f"Try {advice}."
         )

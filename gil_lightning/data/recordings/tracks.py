@@ -71,6 +71,18 @@ def _timed(table: Table, rows: np.ndarray, times: np.ndarray, points: np.ndarray
     return Track(place, points, steps[dropped == 0].mean(), times)
 
 
+def _check_joins(table: Table, rows: np.ndarray, points: np.ndarray, account: Account) -> None:
+    """Without times, blank lines may hide lost samples or the start of another recording."""
+    lines = table.cells.index.to_numpy()[rows]
+    blanks = np.diff(lines) - np.diff(rows)
+    if blanks.any():
+        moves = np.linalg.norm(np.diff(points, axis=0), axis=1)
+        doubtful = (blanks > 0) & (moves > 3 * np.quantile(moves, 0.9, method="lower")) & (np.diff(rows) == 1)
+        if doubtful.any():
+            what = "Jumps across blank lines, joined (data.rows or data.id can part them)"
+            account.repair(what, doubtful.sum(), table.place(rows[doubtful.argmax() + 1]))
+
+
 def _track(table: Table, rows: np.ndarray, values: np.ndarray, timed: bool, account: Account) -> Track | None:
     """`values` holds the coordinates, then time if there is one."""
     clock = np.arange(len(rows), dtype=float)
@@ -86,17 +98,17 @@ def _track(table: Table, rows: np.ndarray, values: np.ndarray, timed: bool, acco
         clock, values = values[:, -1] - values[0, -1], values[:, :-1]
         if (back := np.diff(clock) < 0).any():
             raise UserError(
-                f"{table.place(rows[back.argmax() + 1])}: time goes back. If a new recording starts here, name "
-                "the column that says so with data.id; otherwise sort the rows, or set data.time or data.rows."
+                f"{table.place(rows[back.argmax() + 1])}: time goes back. If a new recording starts here, "
+                "name its column with data.id; otherwise sort the rows, or set data.time or data.rows."
             )
     if len(whole) < len(rows):
         for column in values.T:
             _fill(table, rows, column, clock, account)
-    return (
-        _timed(table, rows, clock, values, account)
-        if timed
-        else Track(table.place(rows[0]), values, None, None)
-    )
+    if timed:
+        return _timed(table, rows, clock, values, account)
+    if table.unit == "line":
+        _check_joins(table, rows, values, account)
+    return Track(table.place(rows[0]), values, None, None)
 
 
 def find_tracks(table: Table, roles: Roles, account: Account) -> list[Track]:

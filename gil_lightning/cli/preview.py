@@ -1,0 +1,112 @@
+"""`preview`: how data was understood, in words and as a picture. Imports no torch."""
+
+import io
+import warnings as python_warnings
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps, rc_context
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from gil_lightning.errors import UserError
+from gil_lightning.store.files import write_atomically
+
+MAX_DRAWN = 50  # trajectories
+MAX_VERTICES = 20_000  # in one panel
+MAX_EXPORT_BYTES = 512 * 2**20  # what the reader takes back
+
+
+def _summary(paths: list[np.ndarray], columns: list[str]) -> list[str]:
+    lengths = [len(path) for path in paths]
+    low, high = min(lengths), max(lengths)
+    each = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+    points = np.concatenate(paths)
+    width = max(map(len, columns))
+    return [
+        f"Trajectories: {len(paths):,}",
+        f"Points:       {each}" + f" each, {sum(lengths):,} in all" * (len(paths) > 1),
+        f"Columns:      {', '.join(columns)}",
+        *(
+            f"  {name:<{width}}  {v.min():.6g} to {v.max():.6g}"
+            for name, v in zip(columns, points.T, strict=True)
+        ),
+    ]
+
+
+def _lines(axes: Axes, lines: list[np.ndarray], labels: list[str]) -> None:
+    colours = colormaps["tab10"](np.arange(len(lines)) % 10)
+    axes.add_collection(LineCollection(lines, colors=colours, linewidths=1))
+    x, y = np.array([line[0] for line in lines]).T
+    axes.scatter(x, y, c=colours, s=22, zorder=3)
+    axes.autoscale_view()
+    axes.set(xlabel=labels[0], ylabel=labels[1])
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _figure(paths: list[np.ndarray], columns: list[str]) -> Figure:
+    """The first two coordinates against each other, and every coordinate against the step."""
+    drawn = paths[:MAX_DRAWN]
+    stride = sum(map(len, drawn)) // MAX_VERTICES + 1
+    steps = [np.unique([*range(0, len(path), stride), len(path) - 1]) for path in drawn]
+    dim = len(columns)
+    figure = Figure(figsize=(11, max(4.5, 0.9 * dim)), layout="constrained")
+    grid = figure.add_gridspec(dim, min(dim, 2))
+    if dim > 1:
+        plane = figure.add_subplot(grid[:6, 0])
+        _lines(plane, [path[s, :2] for path, s in zip(drawn, steps, strict=True)], columns)
+        spans = np.ptp(np.concatenate([path[s, :2] for path, s in zip(drawn, steps, strict=True)]), axis=0)
+        if spans.max() <= 20 * spans.min():  # beyond that, the units differ
+            plane.set_aspect("equal", adjustable="datalim")
+    for d, name in enumerate(columns):
+        series = [np.column_stack([s, path[s, d]]) for path, s in zip(drawn, steps, strict=True)]
+        axes = figure.add_subplot(grid[d, -1])
+        _lines(axes, series, ["step" if d == dim - 1 else "", name])
+        axes.tick_params(labelbottom=d == dim - 1)
+    title = "1 trajectory" if len(paths) == 1 else f"{len(paths):,} trajectories"
+    title = f"The first {len(drawn)} of {title}" if len(drawn) < len(paths) else title
+    figure.suptitle(title + f", one point in {stride:,}" * (stride > 1) + "; a dot marks each start")
+    return figure
+
+
+def _padded(paths: list[np.ndarray]) -> np.ndarray:
+    shape = (len(paths), max(map(len, paths)), paths[0].shape[1])
+    if 8 * np.prod(shape) > MAX_EXPORT_BYTES:
+        raise UserError(
+            f"data.export would hold an array of shape {shape}, over {MAX_EXPORT_BYTES // 2**20} MiB. "
+            "Shorten the trajectories with data.steps."
+        )
+    array = np.full(shape, np.nan)
+    for row, path in zip(array, paths, strict=True):
+        row[: len(path)] = path
+    return array
+
+
+def _save(path: Path, content: io.BytesIO, what: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content.getvalue())
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from None
+    print(f"{what + ':':<14}{path}")
+
+
+def preview(
+    paths: list[np.ndarray],
+    columns: list[str],
+    notes: list[str],
+    warnings: list[str],
+    picture: Path,
+    export: Path | None,
+) -> None:
+    if export is not None and export.suffix.lower() != ".npy":
+        raise UserError(f"data.export={export} is not allowed: use a file name that ends in .npy.")
+    print(*_summary(paths, columns), *notes, *(f"Warning: {text}" for text in warnings), sep="\n")
+    if export is not None:
+        np.save(array := io.BytesIO(), _padded(paths))
+        _save(export, array, "Export")
+    with rc_context({"text.parse_math": False}), python_warnings.catch_warnings():
+        python_warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+        _figure(paths, columns).savefig(image := io.BytesIO(), format="png", dpi=110)
+    _save(picture, image, "Picture")

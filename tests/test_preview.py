@@ -1,0 +1,52 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from gil_lightning.cli.preview import preview
+from gil_lightning.config import RecordingConfig
+from gil_lightning.data.recordings import read_recordings
+from gil_lightning.errors import UserError
+
+PATH = np.array([[0.0, 5], [1, 7], [-2, 6]])
+
+
+def test_says_what_was_read(tmp_path, capsys):
+    picture = tmp_path / "new" / "p.png"
+    preview([PATH, np.tile(PATH, (2, 1))], [r"$\oops$", "手"], ["A note."], ["A repair."], picture, None)
+    out = capsys.readouterr().out
+    for expected in ("Trajectories: 2", "3 to 6", "-2 to 1", "5 to 7", "A note.", "Warning: A repair."):
+        assert expected in out
+    assert str(picture) in out
+    with Image.open(picture) as image:
+        assert np.ptp(np.asarray(image.convert("RGB")), axis=2).any()  # has colour, so the paths are drawn
+
+
+@pytest.mark.parametrize("dim", [1, 3, 16])
+def test_an_export_reads_back(tmp_path, dim):
+    paths = [np.random.default_rng(n).normal(size=(n, dim)) for n in (3, 40, 17)]
+    for path in paths:
+        path[:, 0] = np.arange(len(path))  # rises like time, and must stay a coordinate
+    export = tmp_path / "out.npy"
+    preview(paths, [f"x{d}" for d in range(dim)], [], [], tmp_path / "p.png", export)
+    assert np.load(export).shape == (3, 40, dim)
+    again = read_recordings(RecordingConfig(path=str(export))).paths
+    assert [path.tobytes() for path in again] == [path.tobytes() for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("export", "message"), [("notes.csv", r"ends in \.npy"), ("notes.csv/a.npy", "Cannot write")]
+)
+def test_a_bad_export_loses_nothing(tmp_path, export, message):
+    (tmp_path / "notes.csv").write_text("mine")
+    with pytest.raises(UserError, match=message):
+        preview([PATH], ["x", "y"], [], [], tmp_path / "p.png", tmp_path / export)
+    assert (tmp_path / "notes.csv").read_text() == "mine"
+
+
+def test_needs_neither_torch_nor_pyplot():
+    code = "import sys, gil_lightning.cli.preview, gil_lightning.data.recordings; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "matplotlib.pyplot"} & set(modules)
