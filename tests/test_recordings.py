@@ -154,7 +154,7 @@ def test_interleaved_recordings(load):
         (rows(",".join(["{x}"] * 17)), "17 columns.*data.columns"),
         ("x,y\n1,2\n3,4\n", "at least 3"),
         ("x,y\n" + "1,2\n" * 5, "Nothing moves"),
-        ("x,y\n", "no rows of numbers"),
+        ("t,x,y\n", "no rows of numbers"),
         ("", "empty"),
         (bytes(range(256)) * 4, "not a text file"),
         ("1," * 20_000, "line 1 has over"),

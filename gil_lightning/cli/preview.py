@@ -35,11 +35,15 @@ def _summary(paths: list[np.ndarray], columns: list[str]) -> list[str]:
     ]
 
 
-def _lines(axes: Axes, lines: list[np.ndarray], labels: list[str]) -> None:
+def _lines(axes: Axes, lines: list[np.ndarray], labels: list[str], joined: bool = True) -> None:
     colours = colormaps["tab10"](np.arange(len(lines)) % 10)
-    axes.add_collection(LineCollection(lines, colors=colours, linewidths=1))
+    if joined:
+        axes.add_collection(LineCollection(lines, colors=colours, linewidths=1))
+    else:  # lines between far-apart samples would cut the corners
+        for line, colour in zip(lines, colours, strict=True):
+            axes.plot(*line.T, ".", color=colour, markersize=1)
     x, y = np.array([line[0] for line in lines]).T
-    axes.scatter(x, y, c=colours, s=22, zorder=3)
+    axes.scatter(x, y, c=colours, edgecolors="black", s=30, zorder=3)
     axes.autoscale_view()
     axes.set(xlabel=labels[0], ylabel=labels[1])
     axes.spines[["top", "right"]].set_visible(False)
@@ -55,8 +59,9 @@ def _figure(paths: list[np.ndarray], columns: list[str]) -> Figure:
     grid = figure.add_gridspec(dim, min(dim, 2))
     if dim > 1:
         plane = figure.add_subplot(grid[:6, 0])
-        _lines(plane, [path[s, :2] for path, s in zip(drawn, steps, strict=True)], columns)
-        spans = np.ptp(np.concatenate([path[s, :2] for path, s in zip(drawn, steps, strict=True)]), axis=0)
+        curves = [path[s, :2] for path, s in zip(drawn, steps, strict=True)]
+        _lines(plane, curves, columns, joined=stride <= 3)
+        spans = np.ptp(np.concatenate(curves), axis=0)
         if spans.max() <= 20 * spans.min():  # beyond that, the units differ
             plane.set_aspect("equal", adjustable="datalim")
     for d, name in enumerate(columns):
@@ -66,7 +71,7 @@ def _figure(paths: list[np.ndarray], columns: list[str]) -> Figure:
         axes.tick_params(labelbottom=d == dim - 1)
     title = "1 trajectory" if len(paths) == 1 else f"{len(paths):,} trajectories"
     title = f"The first {len(drawn)} of {title}" if len(drawn) < len(paths) else title
-    figure.suptitle(title + f", one point in {stride:,}" * (stride > 1) + "; a dot marks each start")
+    figure.suptitle(title + f", one point in {stride:,}" * (stride > 1) + "; a large dot marks each start")
     return figure
 
 

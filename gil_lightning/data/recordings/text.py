@@ -24,7 +24,9 @@ _SUMMARY = re.compile(r'"?(grand )?(totals?|sum|mean|average)\b', re.I)
 
 def _lines(file: Path) -> list[str]:
     encodings = ["utf-8", "windows-1252", "latin-1"]  # after the one that a byte-order mark names
-    text = UnicodeDammit(file.read_bytes(), user_encodings=encodings).unicode_markup or ""
+    if len(content := file.read_bytes()) <= 4:  # a byte-order mark at most
+        raise UserError(f"{file} is empty.")
+    text = UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
     if len(re.findall("[\1-\10\16-\31]", text[:4096])) > 3:
         raise UserError(f"{file} is not a text file. Save it as CSV, .npy or .npz.")
     lines = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
