@@ -48,7 +48,8 @@ def draw_curves(
         for n in ln.cells
         for v in (ln.estimate(score, n).mean, ln.estimate(score, n).bar[1])
     ]
-    values += [mean for *_, curve in published for n, (mean, _) in curve.items() if n in panel.sizes]
+    within = range(panel.sizes[0], panel.sizes[-1] + 1)
+    values += [mean for *_, curve in published for n, (mean, _) in curve.items() if n in within]
     if score.share:
         low, high = 0.0, 1.0
         axes.set_ylim(-0.1, 1.12)
@@ -61,7 +62,7 @@ def draw_curves(
     for index, line in enumerate(panel.lines):
         draw_line(sheet, axes, line, score, (low, high), _dodge(index, len(panel.lines), panel.sizes))
     for label, colour, curve in published:
-        sizes = [n for n in curve if panel.sizes[0] <= n <= panel.sizes[-1]]
+        sizes = [n for n in curve if n in within]
         mean, se = np.array([curve[n] for n in sizes]).reshape(-1, 2).T
         axes.fill_between(sizes, mean - se, mean + se, color=colour, alpha=0.13, linewidth=0)
         (sheet.legend[label],) = axes.plot(
@@ -102,10 +103,10 @@ def draw_line(
     worst, other = (0.025, 0.975) if score.share else (0.975, 0.025)
     edge = axes.get_xaxis_transform()
     for label, marker, where, height, frame in (
-        ("above the axis", "^", above, limits[1], axes.transData),
-        ("below the axis", "v", below, limits[0], axes.transData),
+        ("higher, off the scale", "^", above, limits[1], axes.transData),
+        ("lower, off the scale", "v", below, limits[0], axes.transData),
         ("a run diverged", "x", np.isinf(mean), worst, edge),
-        ("a run is missing", "|", missing, other, edge),
+        ("a run is missing", "1", missing, other, edge),
     ):
         if where.any():
             axes.plot(

@@ -21,7 +21,7 @@ LAYERS: dict[str, tuple[str, int, dict[str, Any]]] = {
     "train": ("training data", 50, {"color": "#cfcfcf", "linewidth": 1.2}),
     "examples": ("true path", 25, {"color": "#444444", "linewidth": 0.6}),
     "truth": ("true path", MOST_PATHS, {"color": "black", "linewidth": 0.7, "linestyle": ":", "zorder": 3}),
-    "generated": ("generated", MOST_PATHS, {"linewidth": 0.8, "alpha": 0.85}),
+    "generated": ("generated", MOST_PATHS, {"color": GREY, "linewidth": 0.8, "alpha": 0.85}),
 }
 
 
@@ -72,7 +72,11 @@ def run_tile(line: Line, size: int, score: Score = DTW, seed: int | None = None)
     cell = [run for run in line.cells.get(size, []) if seed in (None, run.config.seed)]
     run = min(cell, key=lambda run: not run.result, default=None)
     which = f"N = {size}" if seed is None else f"seed {seed}"
-    value = f", {score.title} {number(score.of(run))}" if run and run.status == "done" else ""
+    value = (
+        f", {min(score.title, score.name, key=len)} {number(score.of(run))}"
+        if run and run.status == "done"
+        else ""
+    )
     return Tile((line.label, which + value), run, colour=line.look.colour)
 
 
@@ -90,7 +94,7 @@ def tiles_picture(name: str, title: str, caption: str, groups: list[list[Tile]],
 def paths_picture(panel: Panel) -> Picture:
     lines = panel.lines[:MOST_MODELS]
     tiles = [
-        run_tile(line, size)
+        run_tile(line, size, panel.score)
         for line in lines
         for sizes in [[n for n, cell in line.cells.items() if any(run.result for run in cell)] or panel.sizes]
         for size in dict.fromkeys((sizes[0], sizes[-1]))
@@ -150,10 +154,12 @@ def _draw(sheet: Sheet, axes: Axes, tile: Tile, frame: tuple[np.ndarray, np.ndar
         if tile.layers == ("train",):
             look = LAYERS["examples"][2] | {"linewidth": 0.9}
         else:
-            sheet.legend[label] = Line2D([], [], **({"color": GREY} | look))
+            sheet.legend[label] = Line2D([], [], **look)
+        if name == "generated":
+            look = look | {"color": tile.colour}
         near = np.where(np.abs(paths - centre) < 1e4 * half, paths, np.nan)  # the renderer overflows far out
         joined = np.concatenate([near, np.full((len(near), 1, 2), np.nan)], 1).reshape(-1, 2)
-        axes.plot(*joined.T, **({"color": tile.colour} | look))
+        axes.plot(*joined.T, **look)
         if name in ("generated", "examples"):
             (sheet.legend["start"],) = axes.plot(*near[:, 0].T, "o", color="black", markersize=2.5, zorder=4)
     axes.set_xlim(centre[0] - half[0], centre[0] + half[0])

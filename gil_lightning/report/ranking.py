@@ -8,11 +8,12 @@ from typing import Any
 
 from gil_lightning.report.grouping import Line, Panel
 from gil_lightning.report.scores import DTW, SCORES, THRESHOLD, THRESHOLDS, Score
-from gil_lightning.report.statistics import Estimate, wins
+from gil_lightning.report.statistics import Estimate, Needed, wins
 from gil_lightning.report.table import Block, Table
 from gil_lightning.report.words import counted, listed, number, ranges, span
 
 MOST_NAMED = 12  # models in one sentence, and in a table of every pair
+MOST_WITH_INTERVALS = 5  # beyond this the answer leaves the intervals to the league table
 
 
 def shared_size(panel: Panel) -> int:
@@ -40,12 +41,14 @@ def answer(panel: Panel) -> str:
     if not lines:
         return "no run has finished."
     named, rest = lines[:MOST_NAMED], len(lines) - MOST_NAMED
-    if panel.counts_examples and all(line.needed(panel.score) for line in named):
-        parts = [
-            _needs(list(same), panel.score)
-            for _, same in groupby(named, lambda ln: str(ln.needed(panel.score)))
-        ]
-        text = "; ".join(parts)
+    needs = {
+        line: _need(needed, len(lines) <= MOST_WITH_INTERVALS)
+        for line in named
+        if panel.counts_examples and (needed := line.needed(panel.score))
+    }
+    if len(needs) == len(named):
+        groups = [(list(map(_name, same)), need) for need, same in groupby(named, needs.get)]
+        text = "; ".join(f"{listed(names)} need{'s' * (len(names) == 1)} {need}" for names, need in groups)
     else:
         size = shared_size(panel)
         text = f"{panel.score.title} from {'one drawing' if panel.is_drawing else counted(size, 'example')}: "
@@ -55,6 +58,8 @@ def answer(panel: Panel) -> str:
         floor = panel.level("replay_dtw") / (panel.level("still_dtw") or math.nan)
         if floor > THRESHOLD:
             text += f" Even replaying another recording scores {floor:.0%} of standing still."
+    if diverged := sum(run.status == "diverged" for run in panel.runs):
+        text += f" {counted(diverged, 'run')} diverged."
     missing = sum(not run.result for run in panel.runs)
     return text + (
         f" Provisional: {missing} of {counted(len(panel.runs), 'run')} missing." if missing else ""
@@ -66,13 +71,14 @@ def _name(line: Line) -> str:
     return f"{model} ({settings})" if settings else model
 
 
-def _needs(lines: list[Line], score: Score) -> str:
-    needed = lines[0].needed(score)
-    assert needed
+def _need(needed: Needed, with_interval: bool) -> str:
     amount = needed.words(needed.value)
-    noun = "example" if amount.split()[-1] == "1" else "examples"
-    interval = "" if needed.bounds == (needed.value, needed.value) else needed.interval
-    return f"{listed(map(_name, lines))} need{'s' * (len(lines) == 1)} {amount} {noun}{interval}"
+    return f"{amount} example{'s' * (amount.split()[-1] != '1')}{needed.interval * with_interval}"
+
+
+def _seed_counts(panels: list[Panel]) -> set[int]:
+    cells = (cell for panel in panels for line in panel.lines for cell in line.cells.values())
+    return {sum(bool(run.result) for run in cell) for cell in cells} - {0}
 
 
 def definition(panels: list[Panel]) -> str:
@@ -86,9 +92,9 @@ def definition(panels: list[Panel]) -> str:
         text += (
             f"; on {listed(p.label for p in counting if p.score == score)}, from which {score.criterion()}"
         )
-    seeds = {len(line.seeds) for panel in counting for line in panel.lines} - {0}
+    seeds = _seed_counts(counting)
     if seeds - {1}:
-        text += ". Brackets hold a 95% bootstrap interval over seeds"
+        text += ". Brackets hold a 95% bootstrap interval over seeds, where it is wider than one N"
     if 1 in seeds:
         which = "This rests on one seed" if seeds == {1} else "Some of this rests on one seed"
         text += f". {which}, which gives no interval: another seed may answer otherwise"
@@ -97,13 +103,12 @@ def definition(panels: list[Panel]) -> str:
 
 def spread(panels: list[Panel], score: Score = DTW) -> str:
     """What the ± and the brackets, or the bars, are."""
-    counts = {sum(bool(r.result) for r in c) for p in panels for line in p.lines for c in line.cells.values()}
+    counts = _seed_counts(panels)
     parts = []
     if 1 in counts:
-        parts.append(
-            f"With one seed: {'mean DTW over starts ± its standard error' if score == DTW else 'no interval'}."
-        )
-    if several := counts - {0, 1}:
+        single = "mean DTW over starts ± its standard error" if score == DTW else "no interval"
+        parts.append(f"With one seed: {single}.")
+    if several := counts - {1}:
         parts.append(f"With {span(several)} seeds: the mean over seeds and its 95% bootstrap interval.")
     return " ".join(parts)
 
@@ -204,10 +209,10 @@ def league_table(panels: list[Panel]) -> Table:
                 {"model": label, "mean_rank": rank, "parameters": _parameters([line]), "data": panel.label}
                 | {"rank": places[panel].get(model), "needed": _needed_cell(panel, line)}
             )
+    over = "all the data" if fullest == panels else "; ".join(panel.label for panel in fullest)
     caption = (
         f"{definition(panels)} On each data, models rank by examples needed and then by their score at the "
-        f"largest N they share. The mean rank is over {listed(panel.label for panel in fullest[:MOST_NAMED])}"
-        f"{' and more' * (len(fullest) > MOST_NAMED)}."
+        f"largest N they share. The mean rank is over {over}."
     )
     header = ["model", "mean rank", "parameters", *(panel.label for panel in panels)]
     return Table("league", "League of examples needed", caption, [Block("", header, rows)], records)

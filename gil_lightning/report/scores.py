@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from gil_lightning.config.rules import is_number
 from gil_lightning.store import StoredRun
@@ -12,7 +13,7 @@ THRESHOLD = 0.1
 
 def stored(run: StoredRun, key: str) -> float:
     """A number of result.json or of its metrics; NaN where there is none."""
-    value = run.result.get(key, (run.result.get("metrics") or {}).get(key))
+    value: Any = run.result.get(key, (run.result.get("metrics") or {}).get(key))
     return float(value) if is_number(value) else math.nan
 
 

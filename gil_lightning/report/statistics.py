@@ -89,7 +89,11 @@ class Needed:
 
     @property
     def interval(self) -> str:
-        return f" [{', '.join(map(self.words, self.bounds))}]" if self.bounds else ""
+        """Nothing when there is none, or when it holds the value alone."""
+        if self.bounds in (None, (self.value, self.value)):
+            return ""
+        ends = (self.words(end).replace("more than ", ">") for end in self.bounds or ())
+        return f" [{', '.join(ends)}]"
 
     def __str__(self) -> str:
         return self.words(self.value) + self.interval

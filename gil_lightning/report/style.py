@@ -24,12 +24,12 @@ MODELS = {
     "lstm": ("#332288", "h"),
     "mlp": ("#999933", "P"),
     "universal": ("#CC79A7", "D"),
-    "nearest": ("#000000", "<"),
+    "nearest": ("#882255", "<"),
     "esn": ("#009E73", ">"),
     "sindy": ("#E69F00", "*"),
     "two_layer": ("#0072B2", "o"),
 }
-OTHER_MODELS = (("#882255", "d"), ("#44AA99", "X"), ("#117733", "8"), ("#AA4499", "H"), ("#661100", "o"))
+OTHER_MODELS = (("#AA4499", "d"), ("#117733", "X"), ("#333333", "8"), ("#44AA99", "H"), ("#CC6677", "o"))
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (8, 2)))
 SHADES = (0.0, 0.0, -0.35, 0.3, -0.6, 0.15, -0.2)  # towards white, or below zero towards black
 GREY = "#666666"
@@ -103,7 +103,7 @@ def house_style() -> Iterator[None]:
 class Sheet:
     """A grid of axes over a legend, laid out in inches: a layout engine would triple the cost."""
 
-    LEFT, RIGHT, TOP, BOTTOM = 0.78, 0.15, 0.42, 0.5
+    LEFT, RIGHT, TOP, BOTTOM = 0.78, 0.25, 0.46, 0.5
 
     def __init__(
         self, count: int, columns: int, size: tuple[float, float], gap: tuple[float, float] = (0.85, 0.9)

@@ -70,7 +70,7 @@ class Table:
         return text.getvalue()
 
     def latex(self) -> str:
-        lines = [r"% Needs \usepackage{booktabs}."]
+        lines = [r"% Needs \usepackage{adjustbox,booktabs}."]
         for block in self.blocks:
             title = f"{self.title}: {block.title}" if block.title else self.title
             header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in (block.header, *block.rows))
@@ -79,8 +79,9 @@ class Table:
                 r"\centering\small",
                 rf"\caption{{{latex_text(f'{title}. {self.caption}')}}}",
             ]
+            lines.append(r"\begin{adjustbox}{max width=\linewidth}")
             lines += [rf"\begin{{tabular}}{{{'l' * len(block.header)}}}", r"\toprule", header, r"\midrule"]
-            lines += [*rows, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+            lines += [*rows, r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
         return "\n".join(lines) + "\n"
 
 

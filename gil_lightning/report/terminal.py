@@ -10,7 +10,7 @@ from rich.table import Table as RichTable
 
 from gil_lightning.report import contents
 from gil_lightning.report.grouping import Panel
-from gil_lightning.report.ranking import definition, score_table
+from gil_lightning.report.ranking import MOST_WITH_INTERVALS, definition, league_table, score_table
 from gil_lightning.report.regression import regression_table
 from gil_lightning.report.words import printable
 
@@ -41,25 +41,27 @@ class Report:
         if not console.is_terminal:
             console.width = 400  # a log keeps each row on one line
 
+        def safe(text: str) -> str:
+            return printable(text).encode(console.encoding, "replace").decode(console.encoding)
+
         def say(text: str = "", style: str = "") -> None:
-            encodable = printable(text).encode(console.encoding, "replace").decode(console.encoding)
-            console.print(encodable, style=style, soft_wrap=True)
+            console.print(safe(text), style=style, soft_wrap=True)
 
         moving, regression = contents.by_kind(self.panels)
         tables = [score_table(panels, score) for score, panels in contents.by_score(moving).items()]
-        for table in tables + ([regression_table(regression)] if regression else []):
+        counting = [panel for panel in moving if panel.counts_examples]
+        if any(len(panel.lines) > MOST_WITH_INTERVALS for panel in counting):
+            tables.append(league_table(counting))
+        if regression:
+            tables.append(regression_table(regression))
+        for table in tables:
             say()
             say(f"{table.title}. {table.caption}")
             for block in table.blocks:
-                header, *rows = (
-                    [cell.encode(console.encoding, "replace").decode(console.encoding) for cell in row]
-                    for row in (block.header, *block.rows)
-                )
-                grid = RichTable(
-                    *(Column(cell, overflow="fold") for cell in header), box=box.SIMPLE_HEAD, show_edge=False
-                )
-                for row in rows:
-                    grid.add_row(*row)
+                columns = (Column(safe(cell), overflow="fold") for cell in block.header)
+                grid = RichTable(*columns, box=box.SIMPLE_HEAD, show_edge=False)
+                for row in block.rows:
+                    grid.add_row(*map(safe, row))
                 say()
                 say(block.title, "bold")
                 console.print(grid)
