@@ -76,7 +76,9 @@ def source_digest(key: str, name: str) -> str | None:
             imported = list(_imports(ast.parse(source, str(file)), file.relative_to(root).parts))
         for other in imported:
             installed = root.name.endswith("-packages") and other.split(".")[0] != module.split(".")[0]
-            found = None if installed or other.startswith("gil_lightning") else _source_file(other, [str(root)])
+            found = (
+                None if installed or other.startswith("gil_lightning") else _source_file(other, [str(root)])
+            )
             if found and found.suffix == ".py" and found not in files:
                 files.append(found)
     return digest.hexdigest()[:16]

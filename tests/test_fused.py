@@ -18,9 +18,12 @@ RAGGED = [1, 15, 16, 17, 40, 2, 33, 8, 7, 9, 31, 32, 5, 24, 3, 12, 20]
 CASES = {  # kind, model settings, run settings, steps of each trajectory, coordinates
     "rnn": ("rnn", {}, {}, [100], 2),
     "rnn-zero": ("rnn", {"h0": "zero"}, {}, [200] * 15, 2),
-    "rnn-ragged": ("rnn", {}, NOISY, RAGGED, 2),
-    "rnn-wide": ("rnn", {"hidden": 33, "layers": 2}, {}, RAGGED[:16], 16),
-    "gru": ("gru", {}, {}, RAGGED, 2),
+    "rnn-ragged": ("rnn", {}, NOISY, RAGGED[:5], 2),
+    "rnn-wide": ("rnn", {"hidden": 33, "layers": 2}, {}, RAGGED[:3], 16),
+    "rnn-many": ("rnn", {"layers": 2}, NOISY, RAGGED + RAGGED[:14], 3),
+    "gru-many": ("gru", {}, {}, RAGGED + RAGGED[:15], 2),
+    "lstm-many": ("lstm", {"h0": "zero", "layers": 2}, {}, RAGGED[:16], 2),
+    "gru": ("gru", {}, {}, RAGGED[:9], 2),
     "gru-narrow": ("gru", {"hidden": 5, "layers": 2, "h0": "zero"}, NOISY, RAGGED[:3], 1),
     "lstm": ("lstm", {}, {}, RAGGED, 2),
     "lstm-narrow": ("lstm", {"hidden": 5, "layers": 2}, NOISY, RAGGED[:4], 1),
@@ -74,7 +77,7 @@ def test_gradients_match_when_attention_is_too_sharp_for_one_pass():
     run, model, paths = build(*CASES["transformer"])
     block = model.network.blocks[0]
     with torch.no_grad():
-        block.qkv.weight[:40] *= 5
+        block.qkv.weight[:40] *= 6
         points = as_batch(paths)[0][:, :-1]
         e = model.network.embed(points) + model.network.positions(torch.arange(3), 100)
         q, k, _ = block.qkv(e).view(3, 100, 3, 4, 5).permute(2, 0, 3, 1, 4)
@@ -135,7 +138,9 @@ def test_a_second_start_compiles_nothing():
         "print(len(seen.buffer))"
     )
     for _ in range(2):
-        printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT / "tests", env=environment())
+        printed = subprocess.check_output(
+            [sys.executable, "-c", script], cwd=ROOT / "tests", env=environment()
+        )
     assert int(printed) == 0
 
 

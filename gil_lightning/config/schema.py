@@ -239,9 +239,7 @@ class RunConfig:
     def as_dict(self) -> dict[str, Any]:
         """What `parse_run` reads."""
         top = {f.name: getattr(self, f.name) for f in fields(self)}
-        return top | {
-            group: {"kind": top[group].kind, **_section(top[group])} for group in ("data", "model")
-        }
+        return top | {group: {"kind": top[group].kind, **_section(top[group])} for group in ("data", "model")}
 
     def settings(self, changed_only: bool = False) -> dict[str, Any]:
         """Everything that can change this run's numbers, under the keys that a user types."""

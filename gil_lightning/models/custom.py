@@ -20,7 +20,9 @@ class Custom(Network):
         self.label = f"model={config.name}"
         kind = find("model.module", config.module)
         if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
-            raise UserError(f"model.module={config.module} is not allowed: use a subclass of torch.nn.Module.")
+            raise UserError(
+                f"model.module={config.module} is not allowed: use a subclass of torch.nn.Module."
+            )
         with blamed_on(self.label):
             self.module: Any = kind(dim, **config.options)
 

@@ -97,7 +97,9 @@ class Transformer(Network):
         steps, e = x.shape[1], self.embed(x)
         if draws is not None and self.mask_embedding is not None:
             later = torch.arange(steps, device=x.device)[:, None] > 0
-            e = torch.where((draws.uniform(MASK_SITE, steps, 1) < self.p_mask) & later, self.mask_embedding, e)
+            e = torch.where(
+                (draws.uniform(MASK_SITE, steps, 1) < self.p_mask) & later, self.mask_embedding, e
+            )
         trajectory = torch.arange(len(x), device=x.device) if draws is None else draws.trajectory
         e = drop(e + self.positions(trajectory, steps), EMBEDDING_SITE)
         for depth, (block, added) in enumerate(self.stages()):

@@ -76,3 +76,9 @@ def write_results(study: Path, runs: list[StoredRun]) -> None:
     writer.writeheader()
     writer.writerows({key: spreadsheet_text(value) for key, value in row.items()} for row in rows)
     write_atomically(study / "results.csv", text.getvalue(), durable=False)
+
+
+def check_study(study: Path) -> None:
+    """Refuses a study that a newer release has written to."""
+    if (study / "runs").is_dir():
+        read_study(study)

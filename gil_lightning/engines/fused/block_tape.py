@@ -1,40 +1,43 @@
-"""The layers of the block layout, for models without recurrence. A group is one trajectory."""
-
-from typing import Any
+"""The layers of the block layout, where a group is one trajectory and the lanes are its steps."""
 
 import numpy as np
 from torch import Tensor, nn
 
 from gil_lightning.engines.fused import attention, layers, objective
+from gil_lightning.engines.fused.kernel import BY_STEP
 from gil_lightning.engines.fused.simd import LANES
 from gil_lightning.engines.fused.tape import Activation, Tape, numbers, zeros
 
 
 class BlockTape(Tape):
-    in_rows = False
+    layout, group_size = BY_STEP, 1
 
     def __init__(self, model: nn.Module, lengths: list[int]) -> None:
         super().__init__(model, lengths)
         self.blocks = -(-max(lengths) // LANES)
-        self._wide = zeros(self.vectors * LANES * LANES)
-        self.after.add(objective.sum_lanes(), numbers(self.vectors), self._wide, self.gradient)
+        self._wide: dict[int, np.ndarray] = {}
 
-    def groups(self) -> list[tuple[range, int, int]]:
-        return [(range(i, i + 1), -steps % LANES, -(-steps // LANES)) for i, steps in enumerate(self.lengths)]
+    def extent(self, count: int, steps: int) -> tuple[int, int]:
+        return -steps % LANES, -(-steps // LANES)
 
     def allocate(self, width: int) -> np.ndarray:
         return zeros(self.blocks * width * LANES)
 
     def _grad(self, parameter: Tensor) -> np.ndarray:
-        return self._wide[self.offset(parameter) * LANES :]
+        """Its gradient as a vector a weight, whose lanes are summed after each epoch."""
+        offset, count = self.offset(parameter), parameter.numel()
+        if offset not in self._wide:
+            self._wide[offset] = zeros((count + LANES) * LANES)
+            self.after.add(objective.sum_lanes(), numbers(count), self._wide[offset], self.gradient[offset:])
+        return self._wide[offset]
 
-    def linear(self, x: Activation, layer: Any) -> Activation:
-        sizes, w = (x.width, layer.out_features), self.weight(layer.weight)
+    def linear(self, x: Activation, weight: Tensor, bias: Tensor) -> Activation:
+        sizes, w = (x.width, len(weight)), self.weight(weight)
         y = Activation(self.buffer(sizes[1]), sizes[1])
-        self.each.add(layers.linear(*sizes), w, self.weight(layer.bias), x.value, y.value)
+        self.each.add(layers.linear(*sizes), w, self.weight(bias), x.value, y.value)
 
         def backward() -> None:
-            dw, d_bias = self._grad(layer.weight), self._grad(layer.bias)
+            dw, d_bias = self._grad(weight), self._grad(bias)
             self.each.add(layers.linear_weight_grad(*sizes), dw, d_bias, x.value, y.grad)
             if x.needs_grad:
                 add = x.grad is not None  # a residual path got there first
@@ -104,7 +107,7 @@ class BlockTape(Tape):
 
         def backward() -> None:
             qkv.grad = self.buffer(qkv.width)
-            scratch = (self.allocate(3 * size + 1), zeros(2 * size * LANES * LANES))
+            scratch = (self.allocate(3 * size + 1), zeros((2 * size + LANES) * LANES))
             self.each.add(attention.attend_grad(*sizes), *kept, y.grad, qkv.grad, *scratch)
             self.release(y)
 

@@ -32,7 +32,9 @@ def _store_gate(gates: Pointer, gate: int, hidden: int, k: int, value: Vector) -
 
 
 @inline
-def cell(kind: int, hidden: int, gates: Pointer, from_state: Pointer, h: Pointer, c: Pointer, back: int) -> None:
+def cell(
+    kind: int, hidden: int, gates: Pointer, from_state: Pointer, h: Pointer, c: Pointer, back: int
+) -> None:
     """Writes the new state, and leaves the gates' values in `gates`."""
     for vector in range((hidden + LANES - 1) // LANES):
         k = vector * LANES

@@ -1,7 +1,6 @@
 """Forward pass, gradients and Adam for a model, many epochs a call."""
 
 import ctypes
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,25 +8,21 @@ from torch import Tensor
 
 from gil_lightning.config import RunConfig
 from gil_lightning.engines.fused import kernel, networks, objective
-from gil_lightning.engines.fused.block_tape import BlockTape
-from gil_lightning.engines.fused.row_tape import RowTape
 from gil_lightning.engines.fused.tape import Tape, numbers, zeros
 from gil_lightning.models import Forecaster
-from gil_lightning.models.mlp import Mlp
-from gil_lightning.models.recurrent import Recurrent
 
 EPOCHS_A_CALL = 4096
 
 
 def _group_table(tape: Tape, seed: int, dim: int) -> np.ndarray:
     offsets = np.cumsum([0, *((steps + 1) * dim for steps in tape.lengths)])
-    groups = tape.groups()
-    table = np.zeros((len(groups), kernel.MEMBERS + 2 * len(groups[0][0])), np.int64)
-    for row, (members, pad, size) in zip(table, groups, strict=True):
-        steps = max(tape.lengths[i] for i in members)
-        fields = [kernel.SEED, kernel.FIRST, kernel.COUNT, kernel.STEPS, kernel.PAD, kernel.SIZE]
-        row[fields] = seed, members[0], len(members), steps, pad, size
-        row[kernel.MEMBERS :][: 2 * len(members)] = [n for i in members for n in (offsets[i], tape.lengths[i])]
+    firsts = range(0, len(tape.lengths), tape.group_size)
+    table = np.zeros((len(firsts), kernel.MEMBERS + 2 * tape.group_size), np.int64)
+    fields = [kernel.SEED, kernel.FIRST, kernel.COUNT, kernel.STEPS, kernel.PAD, kernel.SIZE]
+    for row, first in zip(table, firsts, strict=True):
+        lengths = tape.lengths[first : first + tape.group_size]
+        row[fields] = seed, first, len(lengths), max(lengths), *tape.extent(len(lengths), max(lengths))
+        row[kernel.MEMBERS :].reshape(-1, 2)[: len(lengths)] = np.c_[offsets[first:][: len(lengths)], lengths]
     return table
 
 
@@ -36,15 +31,8 @@ class FusedEngine:
 
     def __init__(self, run: RunConfig, model: Forecaster, paths: list[np.ndarray]) -> None:
         network, points = model.network, np.ascontiguousarray(np.concatenate(paths), np.float32)
-        is_recurrent = isinstance(network, Recurrent)
-        record: Any = (
-            networks.recurrent
-            if is_recurrent
-            else networks.mlp
-            if isinstance(network, Mlp)
-            else networks.transformer
-        )
-        self.tape = tape = (RowTape if is_recurrent else BlockTape)(model, [len(p) - 1 for p in paths])
+        layout, record = networks.choose(network, len(paths))
+        self.tape = tape = layout(model, [len(path) - 1 for path in paths])
         self._losses, mean, square = zeros(1 + EPOCHS_A_CALL), zeros(tape.count), zeros(tape.count)
         x = tape.inputs(points, model.input_noise)
         tape.minimise(points, x, record(tape, network, x), model.predicts_change, self._losses)

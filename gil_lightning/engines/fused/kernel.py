@@ -23,6 +23,8 @@ from gil_lightning.engines.fused.simd import (
 
 # A group's fields. SIZE counts its blocks or rows; each member then has an offset into the data and a length.
 SEED, EPOCH, FIRST, COUNT, STEPS, PAD, SIZE, MEMBERS = range(8)
+# What the lanes of a vector run over.
+BY_STEP, BY_FEATURE, BY_TRAJECTORY = range(3)
 Group = Any
 Pointers = Any
 Run = Callable[[Pointers, Group], None]

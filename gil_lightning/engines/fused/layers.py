@@ -26,6 +26,7 @@ from gil_lightning.engines.fused.simd import (
 from gil_lightning.models.draws import MASK_SITE
 
 TILE = (10, 2) if AVX512 else (5, 2)  # features, blocks
+STRETCH = 208 // LANES  # blocks that stay in the first-level cache
 NORM_EPS = 1e-5
 
 
@@ -52,9 +53,12 @@ def linear_input_grad(n_in: int, n_out: int, add: int) -> Run:
 @kernel
 def linear_weight_grad(n_in: int, n_out: int) -> Run:
     def run(p: Pointers, group: Group) -> None:
-        dw, d_bias, x, dy = p[0], p[1], p[2], p[3]
-        add_sums(d_bias, dy, n_out, group[SIZE])
-        add_outer(dw, dy, x, (n_out, n_in), group[SIZE])
+        dw, d_bias = p[0], p[1]
+        for first in range(0, group[SIZE], STRETCH):
+            x, dy = at(p[2], first * n_in * LANES), at(p[3], first * n_out * LANES)
+            blocks = min(STRETCH, group[SIZE] - first)
+            add_sums(d_bias, dy, n_out, blocks)
+            add_outer(dw, dy, x, (n_out, n_in), blocks)
 
     return run
 

@@ -16,6 +16,7 @@ from gil_lightning.engines.fused.simd import (
     load,
     put,
     registers,
+    rolled,
     splat,
     store,
 )
@@ -28,7 +29,16 @@ OUTER_ROWS, OUTER_COLUMNS = (4, 5) if AVX512 else (2, 5)
 
 @inline
 def _tile(
-    c: Matrix, start: Matrix, mode: int, a: Matrix, b: Matrix, depth: int, r0: int, v0: int, rows: int, vs: int
+    c: Matrix,
+    start: Matrix,
+    mode: int,
+    a: Matrix,
+    b: Matrix,
+    depth: int,
+    r0: int,
+    v0: int,
+    rows: int,
+    vs: int,
 ) -> None:
     total, operand = registers(), registers()
     a0, b0 = at(a[0], r0 * a[1]), at(b[0], v0 * b[2])
@@ -39,7 +49,7 @@ def _tile(
                 put(total, r * vs + v, load(s0, r * start[1] + v * start[2]))
             else:
                 put(total, r * vs + v, splat(s0[r]) if mode == BIAS else splat(0.0))
-    for k in range(depth):
+    for k in range(rolled(depth)):
         for v in range(vs):
             put(operand, v, load(b0, k * b[1] + v * b[2]))
         for r in range(rows):
@@ -53,10 +63,19 @@ def _tile(
 
 @inline
 def _strip(
-    c: Matrix, start: Matrix, mode: int, a: Matrix, b: Matrix, depth: int, rows: int, v0: int, tall: int, vs: int
+    c: Matrix,
+    start: Matrix,
+    mode: int,
+    a: Matrix,
+    b: Matrix,
+    depth: int,
+    rows: int,
+    v0: int,
+    tall: int,
+    vs: int,
 ) -> None:
     tiles, pairs = rows // tall, rows % tall // 2
-    for i in range(tiles):
+    for i in range(rolled(tiles)):
         _tile(c, start, mode, a, b, depth, i * tall, v0, tall, vs)
     for i in range(pairs):
         _tile(c, start, mode, a, b, depth, tiles * tall + 2 * i, v0, 2, vs)
@@ -71,14 +90,16 @@ def matmul(c: Matrix, start: Matrix, mode: int, a: Matrix, b: Matrix, shape: Any
     `shape` is (rows, depth, vectors) and `tile` is a constant (rows, vectors).
     """
     (rows, depth, vectors), (tall, wide) = shape, tile
-    for i in range(vectors // wide):
+    for i in range(rolled(vectors // wide)):
         _strip(c, start, mode, a, b, depth, rows, i * wide, tall, wide)
     for i in range(vectors % wide):
         _strip(c, start, mode, a, b, depth, rows, vectors - 1 - i, tall, 1)
 
 
 @inline
-def _outer_tile(g: Pointer, a: Pointer, b: Pointer, widths: Any, blocks: int, rows: int, columns: int) -> None:
+def _outer_tile(
+    g: Pointer, a: Pointer, b: Pointer, widths: Any, blocks: int, rows: int, columns: int
+) -> None:
     total, operand = registers(), registers()
     for r in range(rows):
         for c in range(columns):
@@ -98,7 +119,7 @@ def _outer_tile(g: Pointer, a: Pointer, b: Pointer, widths: Any, blocks: int, ro
 @inline
 def _outer_strip(g: Pointer, a: Pointer, b: Pointer, widths: Any, blocks: int, row: int, rows: int) -> None:
     g, a, rest = at(g, row * widths[1] * LANES), at(a, row * LANES), widths[1] % OUTER_COLUMNS
-    for i in range(widths[1] // OUTER_COLUMNS):
+    for i in range(rolled(widths[1] // OUTER_COLUMNS)):
         offset = i * OUTER_COLUMNS * LANES
         _outer_tile(at(g, offset), a, at(b, offset), widths, blocks, rows, OUTER_COLUMNS)
     if rest:
@@ -110,7 +131,7 @@ def _outer_strip(g: Pointer, a: Pointer, b: Pointer, widths: Any, blocks: int, r
 def add_outer(g: Pointer, a: Pointer, b: Pointer, widths: Any, blocks: int) -> None:
     """g[i][j] += the sum over blocks of a[block][i] * b[block][j], lane by lane."""
     rest = widths[0] % OUTER_ROWS
-    for i in range(widths[0] // OUTER_ROWS):
+    for i in range(rolled(widths[0] // OUTER_ROWS)):
         _outer_strip(g, a, b, widths, blocks, i * OUTER_ROWS, OUTER_ROWS)
     if rest:
         _outer_strip(g, a, b, widths, blocks, widths[0] - rest, rest)
@@ -131,6 +152,6 @@ def _sums_tile(g: Pointer, x: Pointer, vectors: int, rows: int, first: int, coun
 @inline
 def add_sums(g: Pointer, x: Pointer, vectors: int, rows: int) -> None:
     """g[v] += the sum over rows of x[row][v]: a bias's gradient."""
-    for i in range(vectors // 10):
+    for i in range(rolled(vectors // 10)):
         _sums_tile(g, x, vectors, rows, 10 * i, 10)
     _sums_tile(g, x, vectors, rows, vectors - vectors % 10, vectors % 10)

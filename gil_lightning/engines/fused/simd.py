@@ -119,6 +119,12 @@ def registers(_: Any) -> Any:
     return POINTER(), codegen
 
 
+@instruction(types.intp, types.intp)
+def rolled(b: Any, count: Any) -> Any:
+    """Hides a constant loop count from LLVM, which would unroll the loop until it outgrew the code cache."""
+    return b.asm(ir.FunctionType(count.type, [count.type]), "", "=r,0", [count], side_effect=False)
+
+
 def _operator(name: str, *symbols: Any) -> None:
     op = instruction(VECTOR, VECTOR, VECTOR)(lambda b, x, y: getattr(b, name)(x, y))
     for symbol in symbols:
@@ -166,18 +172,39 @@ def count_from(b: Any, first: Any) -> Any:
     return b.fadd(first, ir.Constant(FLOATS, [float(lane) for lane in range(LANES)]))
 
 
+def _evens_and_odds(b: Any, x: Any, y: Any, stage: int) -> list[Any]:
+    """Two stages pick lanes within fours, and the later ones pick whole fours: one cheap shuffle each."""
+    if stage < 2:
+        even = [four + lane for four in range(0, LANES, 4) for lane in (0, 2, LANES, LANES + 2)]
+    else:
+        even = [four + lane for four in range(0, 2 * LANES, 8) for lane in range(4)]
+    odd = [lane + (1 if stage < 2 else 4) for lane in even]
+    return [b.shuffle_vector(x, y, ir.Constant(INTS, picks)) for picks in (even, odd)]
+
+
+def _square(b: Any, pointer: Any) -> list[Any]:
+    return [b.load(_slot(b, pointer, I32(i * LANES)), align=4, typ=FLOATS) for i in range(LANES)]
+
+
 @instruction(VECTOR, POINTER)
 def sum_each(b: Any, pointer: Any) -> Any:
     """Lane i of the result is the sum of the i-th of LANES vectors."""
-    vectors = [b.load(_slot(b, pointer, I32(i * LANES)), align=4, typ=FLOATS) for i in range(LANES)]
-    span = 1
-    while len(vectors) > 1:  # merge pairs: the lanes with bit `span` set take the second's sums
-        own = [lane + (LANES if lane & span else 0) for lane in range(LANES)]
-        picks = [ir.Constant(INTS, own), ir.Constant(INTS, [lane ^ span for lane in own])]
+    vectors = _square(b, pointer)
+    for stage in range(LANES.bit_length() - 1):
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [b.fadd(*(b.shuffle_vector(x, y, pick) for pick in picks)) for x, y in pairs]
-        span *= 2
+        vectors = [b.fadd(*_evens_and_odds(b, x, y, stage)) for x, y in pairs]
     return vectors[0]
+
+
+@instruction(types.void, POINTER, POINTER)
+def transpose(b: Any, source: Any, target: Any) -> None:
+    """Of LANES vectors."""
+    vectors = _square(b, source)
+    for stage in range(LANES.bit_length() - 1):
+        pairs = [_evens_and_odds(b, x, y, stage) for x, y in zip(vectors[::2], vectors[1::2], strict=True)]
+        vectors = [even for even, _ in pairs] + [odd for _, odd in pairs]
+    for i, vector in enumerate(vectors):
+        b.store(vector, _slot(b, target, I32(i * LANES)), align=4)
 
 
 # Minimax for 2**f on [0, 1], highest power first; the relative error is about 1e-7.

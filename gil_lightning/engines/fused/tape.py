@@ -51,9 +51,10 @@ class Activation:
 
 
 class Tape:
-    """What both layouts share. The model's parameters become views of the flat `weights`."""
+    """What all layouts share. The model's parameters become views of the flat `weights`."""
 
-    in_rows: bool
+    layout: int
+    group_size: int
 
     def __init__(self, model: nn.Module, lengths: list[int]) -> None:
         self.lengths = lengths
@@ -77,8 +78,8 @@ class Tape:
     def weight(self, parameter: torch.Tensor) -> np.ndarray:
         return self.weights[self.offset(parameter) :]
 
-    def groups(self) -> list[tuple[range, int, int]]:
-        """Each group's trajectories, its steps of padding, and its size in blocks or rows."""
+    def extent(self, count: int, steps: int) -> tuple[int, int]:
+        """A group's steps of padding, and its size in blocks or rows."""
         raise NotImplementedError
 
     def allocate(self, width: int) -> np.ndarray:
@@ -94,7 +95,7 @@ class Tape:
     def inputs(self, points: np.ndarray, noise: float) -> Activation:
         dim = points.shape[1]
         x = Activation(self.buffer(dim), dim, needs_grad=False)
-        self.each.add(objective.inputs(dim, self.in_rows, noise > 0), points, numbers(noise), x.value)
+        self.each.add(objective.inputs(dim, self.layout, noise > 0), points, numbers(noise), x.value)
         return x
 
     def minimise(
@@ -102,7 +103,7 @@ class Tape:
     ) -> None:
         """Records the mean squared error of `y`, and the whole backward pass."""
         weight = numbers(1 / (sum(self.lengths) * y.width))
-        error = objective.squared_error(y.width, self.in_rows, predicts_change)
+        error = objective.squared_error(y.width, self.layout, predicts_change)
         self.each.add(error, points, weight, x.value, y.value, loss)
         y.grad = y.value
         for record in reversed(self.backward):

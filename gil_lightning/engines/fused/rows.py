@@ -6,54 +6,51 @@ padding holds never reaches a real lane. Weights are copied to padded rows once 
 
 from gil_lightning.engines.fused.cells import GATES, GRU, cell, cell_grad
 from gil_lightning.engines.fused.kernel import COUNT, FIRST, SIZE, STEPS, Group, Pointers, Run, kernel
-from gil_lightning.engines.fused.matmul import VECTORS, ZERO, add_sums, matmul
+from gil_lightning.engines.fused.matmul import VECTORS, ZERO, Matrix, add_sums, matmul
 from gil_lightning.engines.fused.simd import AVX512, LANES, Pointer, at, inline, put
 
 TILE_ROWS, TILE_VECTORS = (5, 5) if AVX512 else (4, 3)
 GROUP = 10 if AVX512 else 8  # trajectories that advance together
+STRETCH = 64  # rows that stay in the first-level cache
+
+Sizes = tuple[int, int, int, int]
 
 
 def padded(width: int) -> int:
     return -(-width // LANES) * LANES
 
 
-_padded = inline(padded)
+def _sizes(n: int, m: int) -> Sizes:
+    """Worked out here, so that the compiler sees constants from the start."""
+    return n, padded(n), padded(m), min(padded(m) // LANES, TILE_VECTORS)
 
 
 @inline
-def _product(
-    y: Pointer, start: Pointer, start_pitch: int, mode: int, x: Pointer, w: Pointer, rows: int, n: int, m: int
-) -> None:
+def _product(y: Pointer, start: Matrix, mode: int, x: Pointer, w: Pointer, rows: int, sizes: Sizes) -> None:
     """y [rows][m] = start + x [rows][n] @ w [n][m]."""
-    pitch = _padded(m)
-    shape, tile = (rows, n, pitch // LANES), (TILE_ROWS, min(pitch // LANES, TILE_VECTORS))
-    matmul((y, pitch, LANES), (start, start_pitch, LANES), mode, (x, _padded(n), 1), (w, pitch, LANES), shape, tile)
-
-
-@inline
-def _add_outer(g: Pointer, x: Pointer, y: Pointer, rows: int, n: int, m: int) -> None:
-    """g [n][m] += x.T @ y, a stretch of rows at a time so that they stay in cache."""
-    pitch = _padded(m)
-    gs, tile = (g, pitch, LANES), (TILE_ROWS, min(pitch // LANES, TILE_VECTORS))
-    for first in range(0, rows, 64):
-        xs, ys = (at(x, first * _padded(n)), 1, _padded(n)), (at(y, first * pitch), pitch, LANES)
-        matmul(gs, gs, VECTORS, xs, ys, (n, min(64, rows - first), pitch // LANES), tile)
+    n, x_pitch, pitch, wide = sizes
+    shape = (rows, n, pitch // LANES)
+    matmul((y, pitch, LANES), start, mode, (x, x_pitch, 1), (w, pitch, LANES), shape, (TILE_ROWS, wide))
 
 
 @kernel
 def row_linear(n_in: int, n_out: int) -> Run:
+    sizes = _sizes(n_in, n_out)
+
     def run(p: Pointers, group: Group) -> None:
         transposed, bias, x, y = p[0], p[1], p[2], p[3]
-        _product(y, bias, 0, VECTORS, x, transposed, group[SIZE], n_in, n_out)
+        _product(y, (bias, 0, LANES), VECTORS, x, transposed, group[SIZE], sizes)
 
     return run
 
 
 @kernel
 def row_input_grad(n_in: int, n_out: int) -> Run:
+    sizes = _sizes(n_out, n_in)
+
     def run(p: Pointers, group: Group) -> None:
         w, dy, dx = p[0], p[1], p[2]
-        _product(dx, dx, 0, ZERO, dy, w, group[SIZE], n_out, n_in)
+        _product(dx, (dx, 0, LANES), ZERO, dy, w, group[SIZE], sizes)
 
     return run
 
@@ -61,14 +58,17 @@ def row_input_grad(n_in: int, n_out: int) -> Run:
 @kernel
 def row_weight_grad(n_in: int, n_out: int, transposed: int, lag: int) -> Run:
     """With a `lag` of 1, each step's input is the row of the step before."""
+    n, a_pitch, pitch, wide = _sizes(n_in, n_out) if transposed else _sizes(n_out, n_in)
+    x_pitch, y_pitch = padded(n_in), padded(n_out)
 
     def run(p: Pointers, group: Group) -> None:
-        dw, d_bias, x, dy = p[0], p[1], at(p[2], -lag * group[COUNT] * _padded(n_in)), p[3]
-        add_sums(d_bias, dy, _padded(n_out) // LANES, group[SIZE])
-        if transposed:
-            _add_outer(dw, x, dy, group[SIZE], n_in, n_out)
-        else:
-            _add_outer(dw, dy, x, group[SIZE], n_out, n_in)
+        dw, d_bias = (p[0], pitch, LANES), p[1]
+        for first in range(0, group[SIZE], STRETCH):
+            rows = min(STRETCH, group[SIZE] - first)
+            x, dy = at(p[2], (first - lag * group[COUNT]) * x_pitch), at(p[3], first * y_pitch)
+            a, b = (x if transposed else dy, 1, a_pitch), (dy if transposed else x, pitch, LANES)
+            matmul(dw, dw, VECTORS, a, b, (n, rows, pitch // LANES), (TILE_ROWS, wide))
+            add_sums(d_bias, dy, y_pitch // LANES, rows)
 
     return run
 
@@ -94,14 +94,16 @@ def initial_state(hidden: int, stride: int, backward: int) -> Run:
 def recur(kind: int, hidden: int) -> Run:
     """`gates` comes in as the input's linear map. Only the GRU keeps `from_state` for every step."""
     width = GATES[kind] * hidden
-    pitch, gate_pitch = padded(hidden), padded(width)
+    pitch, gate_pitch, sizes = padded(hidden), padded(width), _sizes(hidden, width)
 
     def run(p: Pointers, group: Group) -> None:
         transposed, bias, gates, from_state, h, c, count = p[0], p[1], p[2], p[3], p[4], p[5], group[COUNT]
         for t in range(group[STEPS]):
             row = t * count
             mapped = at(from_state, row * gate_pitch if kind == GRU else 0)
-            _product(mapped, bias, 0, VECTORS, at(h, (row - count) * pitch), transposed, count, hidden, width)
+            _product(
+                mapped, (bias, 0, LANES), VECTORS, at(h, (row - count) * pitch), transposed, count, sizes
+            )
             for m in range(count):
                 own, state = at(gates, (row + m) * gate_pitch), (row + m) * pitch
                 cell(kind, hidden, own, at(mapped, m * gate_pitch), at(h, state), at(c, state), count * pitch)
@@ -113,7 +115,7 @@ def recur(kind: int, hidden: int) -> Run:
 def recur_grad(kind: int, hidden: int) -> Run:
     """Overwrites `gates`, and the GRU's `from_state`, with their gradients. `dc` is scratch for one step."""
     width = GATES[kind] * hidden
-    pitch, gate_pitch = padded(hidden), padded(width)
+    pitch, gate_pitch, sizes = padded(hidden), padded(width), _sizes(width, hidden)
 
     def run(p: Pointers, group: Group) -> None:
         w, gates, from_state, h, c, dh, dc, count = p[0], p[1], p[2], p[3], p[4], p[5], p[6], group[COUNT]
@@ -128,6 +130,6 @@ def recur_grad(kind: int, hidden: int) -> Run:
                 cell_grad(kind, hidden, at(gates, own), at(from_state, own), states, count * pitch)
             before = at(dh, (row - count) * pitch)
             d_mapped = at(from_state if kind == GRU else gates, row * gate_pitch)
-            _product(before, before, pitch, VECTORS, d_mapped, w, count, width, hidden)
+            _product(before, (before, pitch, LANES), VECTORS, d_mapped, w, count, sizes)
 
     return run

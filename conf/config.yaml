@@ -1,0 +1,33 @@
+defaults:
+  - _self_
+  - data: point
+  - model: rnn
+  - experiment: null
+  - override hydra/sweeper: study
+  - override hydra/launcher: workers
+
+n_seq: 1 # training trajectories
+p_drop: 0 # dropout, in models that have it
+p_mask: 0 # share of input steps masked, in models that can
+input_noise: 0 # deviation of the noise on training inputs, in the model's units
+predict: next # next position, or the step's change
+seed: 0
+epochs: 25000 # one full batch each
+lr: 0.001 # Adam's, as are the next three
+beta1: 0.9
+beta2: 0.999
+eps: 1.0e-8
+n_eval: 10 # evaluation starts
+engine: auto # auto, fused, torch or packed
+accelerator: auto # auto, cpu or gpu
+validations: 10 # times a run is scored
+checkpoint_seconds: 20
+workers: null # null: one for each usable core
+out: multirun # results go to <out>/<study>/
+study: default
+
+hydra:
+  job:
+    chdir: false
+  sweep: # only other launchers write here
+    dir: ${out}/${study}/jobs/${now:%Y%m%d-%H%M%S-%f}

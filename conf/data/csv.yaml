@@ -1,0 +1,10 @@
+# Your recordings; see docs/recordings.md.
+kind: recording
+name: csv
+path: null # a file, a folder or a glob
+columns: null # the coordinates, as in [x,y]; null infers them, as it does the next two
+time: null
+id: null
+rows: null # [first,end]
+steps: null # resample each trajectory to this many steps
+scale: shared # shared, per_axis or none

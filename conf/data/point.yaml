@@ -1,0 +1,7 @@
+# dx/dt = alpha x, dy/dt = -y
+name: point
+function: gil_lightning.data.flows.point
+alpha: -1
+dt: 0.1
+steps: 100
+box: [[-3, 3], [-3, 3]] # starts are uniform in it

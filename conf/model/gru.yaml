@@ -1,0 +1,6 @@
+# A gated recurrent unit.
+kind: gru
+name: gru
+hidden: 20
+layers: 1
+h0: learned # learned (one a training trajectory) or zero; evaluation starts from zero

@@ -1,0 +1,6 @@
+# A long short-term memory.
+kind: lstm
+name: lstm
+hidden: 20
+layers: 1
+h0: learned # learned (one a training trajectory) or zero; evaluation starts from zero

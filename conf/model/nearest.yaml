@@ -1,0 +1,3 @@
+# Baseline: move as the closest training point moved.
+kind: nearest
+name: nearest

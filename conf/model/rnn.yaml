@@ -1,0 +1,6 @@
+# The paper's Elman network.
+kind: rnn
+name: rnn
+hidden: 20
+layers: 1
+h0: learned # learned (one a training trajectory) or zero; evaluation starts from zero

@@ -1,0 +1,1 @@
+"""Flows, recordings, and the DataModule that serves them."""

@@ -1,0 +1,1 @@
+"""The second study: a two-layer network with enough data, and without."""

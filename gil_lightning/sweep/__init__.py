@@ -1,0 +1,1 @@
+"""Planning and scheduling runs."""

@@ -1,0 +1,103 @@
+"""A job: one run, or one pack, as a launcher sees it."""
+
+import json
+import signal
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from omegaconf import DictConfig
+
+from gil_lightning import signals
+from gil_lightning.config import FlowConfig, RunConfig
+from gil_lightning.config.schema import CustomConfig
+from gil_lightning.errors import UserError, describe
+from gil_lightning.store import DamagedFile, RunFolder
+from gil_lightning.user_code import search_in, source_digest
+
+
+@dataclass(frozen=True)
+class Job:
+    folders: tuple[str, ...]
+    engine: str
+    gpu: int | None
+    seconds: float  # estimates
+    memory: float
+    search_path: tuple[str, ...] = ()  # where a user's code lies
+
+    def encode(self) -> str:
+        """In characters that an override may hold, whatever the paths do."""
+        return "x" + json.dumps(asdict(self)).encode().hex()
+
+    @staticmethod
+    def decode(text: str) -> "Job":
+        fields = json.loads(bytes.fromhex(text[1:]))
+        return Job(**fields | {key: tuple(fields[key]) for key in ("folders", "search_path")})
+
+
+class Busy(Exception):
+    """Another sweep is training one of the job's runs."""
+
+
+def is_finished(folder: RunFolder) -> bool:
+    try:
+        return folder.read_result() is not None
+    except DamagedFile:
+        return False
+
+
+def _check_sources(run: RunConfig) -> None:
+    sources = []
+    if isinstance(run.data, FlowConfig):
+        sources.append(("data.function", run.data.function, run.data.digest))
+    if isinstance(run.model, CustomConfig):
+        sources.append(("model.module", run.model.module, run.model.digest))
+    for key, name, planned in sources:
+        if source_digest(key, name) != planned:
+            raise UserError(
+                f"The source of {name} has changed since the sweep began. Type the command again."
+            )
+
+
+def note_failure(job: Job, text: str) -> None:
+    for folder in job.folders:
+        with suppress(OSError), RunFolder(Path(folder)).log.open("a", encoding="utf-8") as log:
+            print(text, file=log)
+
+
+def execute(
+    job: Job,
+    wait: bool,
+    report: Callable[[float], None] = lambda share: None,
+    warn: Callable[[str], None] = print,
+) -> str | None:
+    """Trains what the job still lacks, and returns None or why it failed.
+
+    The locks are the operating system's, so they end with their process and are never stale.
+    """
+    try:
+        with ExitStack() as locks:
+            folders = [RunFolder(Path(folder)) for folder in job.folders]
+            for folder in sorted(job.folders):
+                locks.enter_context(FileLock(Path(folder) / ".lock", timeout=-1 if wait else 0))
+            if runs := [(folder.read_config(), folder) for folder in folders if not is_finished(folder)]:
+                from gil_lightning.training.fit import fit
+
+                search_in(job.search_path)
+                _check_sources(runs[0][0])
+                with signals.deferred(signal.SIGTERM):
+                    fit(runs, job.engine, job.gpu, report, warn)
+    except Timeout:
+        raise Busy from None
+    except (Exception, SystemExit) as error:
+        note_failure(job, traceback.format_exc())
+        return describe(error)
+    return None
+
+
+def run_task(config: DictConfig) -> str | None:
+    """The task function, for launchers other than ours."""
+    return execute(Job.decode(config.job), wait=True)

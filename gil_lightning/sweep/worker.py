@@ -1,0 +1,46 @@
+"""A long-lived process that trains one job after another on one thread."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from gil_lightning.errors import Stopped
+from gil_lightning.sweep.job import Busy, execute
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def serve(connection: Connection) -> None:
+    """Answers each job with any ("progress", share) and ("warning", text), then "busy" or "ended"."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent passes Ctrl-C on as SIGTERM
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    gc.disable()  # importing torch and Lightning makes a million objects, and no garbage
+    import gil_lightning.training.fit  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
+    with suppress(Stopped, EOFError, ConnectionError):
+        while job := connection.recv():
+            try:
+                failure = execute(
+                    job,
+                    wait=False,
+                    report=lambda share: connection.send(("progress", share)),
+                    warn=lambda text: connection.send(("warning", text)),
+                )
+                connection.send(("ended", failure))
+            except Busy:
+                connection.send(("busy", None))
+            gc.collect()  # a Trainer's cycles hold on to the run's memory
+    sys.stdout.flush()
+    os._exit(0)  # unloading torch would take a second

@@ -1,0 +1,1 @@
+"""LightningModules, callbacks, and fitting runs."""
