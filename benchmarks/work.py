@@ -1,0 +1,80 @@
+"""The work that every trainer is timed on, and how it is timed."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gil_lightning.cli.hydra_setup import config_loader
+from gil_lightning.config import RunConfig
+from gil_lightning.data.dataset import load_dataset
+from gil_lightning.models import Forecaster
+from gil_lightning.sweep.grid import Expander, as_grid
+
+Train = Callable[[int], float]  # trains so many more epochs, and returns the last one's loss
+SIZES = (1, 10, 50)
+GRID_SIZES = (*range(1, 11), 25, 50)
+GRID_EPOCHS = 25_000
+GRID_LINES = {("rnn", 0.0): 1, ("transformer", 0.0): 1, ("transformer", 0.1): 3}  # one rate stands for three
+
+
+@cache
+def runs_of(*overrides: str) -> list[RunConfig]:
+    with config_loader(None) as loader:
+        return Expander(loader).runs([as_grid(list(overrides))])
+
+
+@dataclass(frozen=True)
+class Cell:
+    data: str
+    model: str
+    n_seq: int
+    p_drop: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.data}, {self.model}{' with dropout' * bool(self.p_drop)}, N = {self.n_seq}"
+
+    @property
+    def run(self) -> RunConfig:
+        return runs_of(*(f"{key}={value}" for key, value in vars(self).items()))[0]
+
+    def fresh(self) -> tuple[Forecaster, Tensor]:
+        """The same first weights every time, and the points [N, T + 1, D]."""
+        return Forecaster(self.run, 2), torch.from_numpy(np.array(load_dataset(self.run).scaled()))
+
+
+PAPER = [Cell(d, m, n, p) for d, (m, p), n in product(("point", "cyclic"), GRID_LINES, SIZES)]
+
+
+def grid_seconds(epoch: dict[Cell, float]) -> float:
+    """The paper's 120 runs on one core, with the time of an epoch interpolated between the timed N."""
+    total = 0.0
+    for data, ((model, p_drop), count) in product(("point", "cyclic"), GRID_LINES.items()):
+        timed = [epoch[Cell(data, model, n, p_drop)] for n in SIZES]
+        total += count * GRID_EPOCHS * float(np.interp(GRID_SIZES, SIZES, timed).sum())
+    return total
+
+
+def _seconds(train: Train, epochs: int) -> float:
+    start = time.perf_counter()
+    train(epochs)
+    return (time.perf_counter() - start) / epochs
+
+
+def race(trainers: dict[str, Train], rounds: int = 7, seconds: float = 0.1) -> dict[str, float]:
+    """Each one's best seconds an epoch. They take turns, so that a slow spell of the machine hits all."""
+    epochs = {name: 10 * max(1, round(seconds / _seconds(train, 10) / 10)) for name, train in trainers.items()}
+    times = [{name: _seconds(train, epochs[name]) for name, train in trainers.items()} for _ in range(rounds)]
+    return {name: min(each[name] for each in times) for name in trainers}
+
+
+def print_table(head: list[str], rows: list[list[str]]) -> None:
+    """In Markdown."""
+    for row in (head, ["---"] * len(head), *rows):
+        print("| " + " | ".join(row) + " |")
+    print(flush=True)
