@@ -38,7 +38,7 @@ class BlockTape(Tape):
 
         def backward() -> None:
             dw, d_bias = self._grad(weight), self._grad(bias)
-            self.each.add(layers.linear_weight_grad(*sizes), dw, d_bias, x.value, y.grad)
+            self.each.add(layers.linear_weight_grad(*sizes, 0), dw, d_bias, x.value, y.grad)
             if x.needs_grad:
                 add = x.grad is not None  # a residual path got there first
                 x.grad = x.grad if add else self.buffer(x.width)

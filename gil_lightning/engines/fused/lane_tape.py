@@ -5,7 +5,7 @@ from torch import Tensor
 
 from gil_lightning.engines.fused import lanes, layers
 from gil_lightning.engines.fused.block_tape import BlockTape
-from gil_lightning.engines.fused.cells import GRU, LSTM
+from gil_lightning.engines.fused.cells import GRU, LSTM, RNN
 from gil_lightning.engines.fused.kernel import BY_TRAJECTORY
 from gil_lightning.engines.fused.simd import LANES
 from gil_lightning.engines.fused.tape import Activation, zeros
@@ -26,8 +26,8 @@ class LaneTape(BlockTape):
     ) -> Activation:
         """`h0` is [N, layers, H]. Without it, step -1 stays zero."""
         hidden = w.shape[1]
-        lagged = zeros((max(self.lengths) + 1) * hidden * LANES)
-        h = Activation(lagged[hidden * LANES :], hidden)
+        in_place = kind == RNN  # it needs its gate no more once it has the state, so less leaves the cache
+        h = Activation(gates.value if in_place else self.allocate(hidden), hidden)
         c = self.allocate(hidden) if kind == LSTM else h.value
         from_state = self.allocate(gates.width) if kind == GRU else zeros(gates.width * LANES)
         kept = (gates.value, from_state, h.value, c)
@@ -37,15 +37,11 @@ class LaneTape(BlockTape):
         self.each.add(lanes.lane_recur(kind, hidden), self.weight(w), self.weight(bias), *kept)
 
         def backward() -> None:
-            self.each.add(
-                lanes.lane_recur_grad(kind, hidden), self.weight(w), *kept, h.grad, zeros(hidden * LANES)
-            )
-            gates.grad = gates.value
-            weight_grad, dy = (
-                layers.linear_weight_grad(hidden, gates.width),
-                from_state if kind == GRU else gates.grad,
-            )
-            self.each.add(weight_grad, self._grad(w), self._grad(bias), lagged, dy)
+            gates.grad = gates.value = h.grad if in_place else gates.value
+            states = (gates.grad, from_state, h.value, c, h.grad, zeros(hidden * LANES))
+            self.each.add(lanes.lane_recur_grad(kind, hidden), self.weight(w), *states)
+            grads, dy = (self._grad(w), self._grad(bias)), from_state if kind == GRU else gates.grad
+            self.each.add(layers.linear_weight_grad(hidden, gates.width, 1), *grads, h.value, dy)
             if h0 is not None:
                 self.each.add(lanes.lane_initial_state(hidden, stride, True), self.gradient[offset:], h.grad)
 

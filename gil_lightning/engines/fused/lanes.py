@@ -3,9 +3,9 @@
 from gil_lightning.engines.fused.cells import GATES, GRU, cell, cell_grad
 from gil_lightning.engines.fused.kernel import COUNT, FIRST, STEPS, Group, Pointers, Run, kernel
 from gil_lightning.engines.fused.matmul import BIAS, VECTORS, matmul
-from gil_lightning.engines.fused.simd import LANES, at, put
+from gil_lightning.engines.fused.simd import AVX512, LANES, at, put
 
-TILE = (10, 1)
+TILE = (20, 1) if AVX512 else (10, 1)
 
 
 @kernel

@@ -51,11 +51,13 @@ def linear_input_grad(n_in: int, n_out: int, add: int) -> Run:
 
 
 @kernel
-def linear_weight_grad(n_in: int, n_out: int) -> Run:
+def linear_weight_grad(n_in: int, n_out: int, lag: int) -> Run:
+    """With a `lag` of 1, each block's input is the block before."""
+
     def run(p: Pointers, group: Group) -> None:
         dw, d_bias = p[0], p[1]
         for first in range(0, group[SIZE], STRETCH):
-            x, dy = at(p[2], first * n_in * LANES), at(p[3], first * n_out * LANES)
+            x, dy = at(p[2], (first - lag) * n_in * LANES), at(p[3], first * n_out * LANES)
             blocks = min(STRETCH, group[SIZE] - first)
             add_sums(d_bias, dy, n_out, blocks)
             add_outer(dw, dy, x, (n_out, n_in), blocks)
