@@ -6,7 +6,7 @@ A weight's gradient is a whole vector here; its lanes are summed once an epoch.
 
 from gil_lightning.engines.fused.hashing import site_key, step_keys, uniform
 from gil_lightning.engines.fused.kernel import FIRST, PAD, SIZE, Group, Pointers, Run, kernel
-from gil_lightning.engines.fused.matmul import BIAS, VECTORS, ZERO, add_outer, add_sums, matmul
+from gil_lightning.engines.fused.matmul import BIAS, VECTORS, ZERO, add_outer, add_sums, matmul, outer_tile
 from gil_lightning.engines.fused.simd import (
     AVX512,
     LANES,
@@ -53,6 +53,7 @@ def linear_input_grad(n_in: int, n_out: int, add: int) -> Run:
 @kernel
 def linear_weight_grad(n_in: int, n_out: int, lag: int) -> Run:
     """With a `lag` of 1, each block's input is the block before."""
+    tile = outer_tile(n_out, n_in)
 
     def run(p: Pointers, group: Group) -> None:
         dw, d_bias = p[0], p[1]
@@ -60,7 +61,7 @@ def linear_weight_grad(n_in: int, n_out: int, lag: int) -> Run:
             x, dy = at(p[2], (first - lag) * n_in * LANES), at(p[3], first * n_out * LANES)
             blocks = min(STRETCH, group[SIZE] - first)
             add_sums(d_bias, dy, n_out, blocks)
-            add_outer(dw, dy, x, (n_out, n_in), blocks)
+            add_outer(dw, dy, x, (n_out, n_in), blocks, tile)
 
     return run
 

@@ -117,24 +117,34 @@ def _outer_tile(
 
 
 @inline
-def _outer_strip(g: Pointer, a: Pointer, b: Pointer, widths: Any, blocks: int, row: int, rows: int) -> None:
-    g, a, rest = at(g, row * widths[1] * LANES), at(a, row * LANES), widths[1] % OUTER_COLUMNS
-    for i in range(rolled(widths[1] // OUTER_COLUMNS)):
-        offset = i * OUTER_COLUMNS * LANES
-        _outer_tile(at(g, offset), a, at(b, offset), widths, blocks, rows, OUTER_COLUMNS)
+def _outer_strip(
+    g: Pointer, a: Pointer, b: Pointer, widths: Any, blocks: int, row: int, rows: int, wide: int
+) -> None:
+    g, a, rest = at(g, row * widths[1] * LANES), at(a, row * LANES), widths[1] % wide
+    for i in range(rolled(widths[1] // wide)):
+        offset = i * wide * LANES
+        _outer_tile(at(g, offset), a, at(b, offset), widths, blocks, rows, wide)
     if rest:
         offset = (widths[1] - rest) * LANES
         _outer_tile(at(g, offset), a, at(b, offset), widths, blocks, rows, rest)
 
 
+def outer_tile(rows: int, columns: int) -> tuple[int, int]:
+    """A thin matrix gets a long tile, so that as many sums are in flight."""
+    total = OUTER_ROWS * OUTER_COLUMNS
+    if rows < OUTER_ROWS:
+        return rows, total // rows
+    return (total // max(2, columns), columns) if columns <= 2 else (OUTER_ROWS, OUTER_COLUMNS)
+
+
 @inline
-def add_outer(g: Pointer, a: Pointer, b: Pointer, widths: Any, blocks: int) -> None:
+def add_outer(g: Pointer, a: Pointer, b: Pointer, widths: Any, blocks: int, tile: Any) -> None:
     """g[i][j] += the sum over blocks of a[block][i] * b[block][j], lane by lane."""
-    rest = widths[0] % OUTER_ROWS
-    for i in range(rolled(widths[0] // OUTER_ROWS)):
-        _outer_strip(g, a, b, widths, blocks, i * OUTER_ROWS, OUTER_ROWS)
+    (tall, wide), rest = tile, widths[0] % tile[0]
+    for i in range(rolled(widths[0] // tall)):
+        _outer_strip(g, a, b, widths, blocks, i * tall, tall, wide)
     if rest:
-        _outer_strip(g, a, b, widths, blocks, widths[0] - rest, rest)
+        _outer_strip(g, a, b, widths, blocks, widths[0] - rest, rest, wide)
 
 
 @inline
