@@ -68,7 +68,9 @@ def _seconds(train: Train, epochs: int) -> float:
 
 def race(trainers: dict[str, Train], rounds: int = 7, seconds: float = 0.1) -> dict[str, float]:
     """Each one's best seconds an epoch. They take turns, so that a slow spell of the machine hits all."""
-    epochs = {name: 10 * max(1, round(seconds / _seconds(train, 10) / 10)) for name, train in trainers.items()}
+    epochs = {
+        name: 10 * max(1, round(seconds / _seconds(train, 10) / 10)) for name, train in trainers.items()
+    }
     times = [{name: _seconds(train, epochs[name]) for name, train in trainers.items()} for _ in range(rounds)]
     return {name: min(each[name] for each in times) for name in trainers}
 

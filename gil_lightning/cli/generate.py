@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gil_lightning.api import load_run
-from gil_lightning.cli.hydra_setup import Parser
+from gil_lightning.cli.parser import Parser
 from gil_lightning.errors import UserError
 from gil_lightning.store import RunFolder, write_atomically
 from gil_lightning.store.files import spreadsheet_text
@@ -59,9 +59,9 @@ def main(argv: list[str]) -> int:
     elif suffix == ".npy":
         np.save(content, paths)
     else:
-        from gil_lightning.cli.preview import plot_paths
+        from gil_lightning.cli.preview import as_png
 
-        plot_paths(list(paths), run.columns).savefig(content, format="png")
+        content = as_png([path[np.isfinite(path).all(1)] for path in paths], run.columns)
     write_atomically(args.out, content.getvalue())
     print(f"Wrote {len(paths)} path{'s' * (len(paths) != 1)} of {paths.shape[1] - 1} steps to {args.out}")
     return 0

@@ -75,6 +75,13 @@ def _figure(paths: list[np.ndarray], columns: list[str]) -> Figure:
     return figure
 
 
+def as_png(paths: list[np.ndarray], columns: list[str]) -> io.BytesIO:
+    with rc_context({"text.parse_math": False}), python_warnings.catch_warnings():
+        python_warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+        _figure(paths, columns).savefig(image := io.BytesIO(), format="png", dpi=110)
+    return image
+
+
 def _padded(paths: list[np.ndarray]) -> np.ndarray:
     shape = (len(paths), max(map(len, paths)), paths[0].shape[1])
     if 8 * np.prod(shape) > MAX_EXPORT_BYTES:
@@ -111,7 +118,4 @@ def preview(
     if export is not None:
         np.save(array := io.BytesIO(), _padded(paths))
         _save(export, array, "Export")
-    with rc_context({"text.parse_math": False}), python_warnings.catch_warnings():
-        python_warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
-        _figure(paths, columns).savefig(image := io.BytesIO(), format="png", dpi=110)
-    _save(picture, image, "Picture")
+    _save(picture, as_png(paths, columns), "Picture")

@@ -1,19 +1,12 @@
 """python -m gil_lightning report STUDY_FOLDER"""
 
-import argparse
 from pathlib import Path
-from typing import NoReturn
 
-from gil_lightning.errors import UserError
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message}\n{self.format_usage().strip()}")
+from gil_lightning.cli.parser import Parser
 
 
 def main(argv: list[str]) -> int:
-    parser = _Parser(
+    parser = Parser(
         prog="python -m gil_lightning report",
         description="Write a study's tables, figures and index.html from its stored runs, finished or not.",
     )

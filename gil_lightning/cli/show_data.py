@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from gil_lightning.cli.hydra_setup import Parser, config_loader
+from gil_lightning.cli.hydra_setup import config_loader
+from gil_lightning.cli.parser import Parser
 from gil_lightning.cli.preview import preview
 from gil_lightning.config import RecordingConfig
 from gil_lightning.data.dataset import load_dataset

@@ -1,6 +1,7 @@
 """The default command: one run, or a sweep. Both go through our Hydra sweeper."""
 
 import argparse
+from shutil import which
 from typing import Any
 
 import yaml
@@ -9,7 +10,8 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import OmegaConf
 
-from gil_lightning.cli.hydra_setup import CONF, Parser, config_loader
+from gil_lightning.cli.hydra_setup import CONF, config_loader
+from gil_lightning.cli.parser import Parser
 from gil_lightning.errors import UserError
 from gil_lightning.sweep.grid import Expander, as_grid, compose, options
 from gil_lightning.sweep.job import run_task
@@ -63,6 +65,10 @@ def main(argv: list[str]) -> int:
             raise UserError("experiment takes one value, and cannot be swept.")
         _require_submitit(hydras, loader.get_group_options("hydra/launcher"))
         config = compose(loader, [*hydras, *(f"experiment={name}" for name in experiments)])
+        if config.hydra.launcher._target_.endswith("SlurmLauncher") and not (args.cfg or which("srun")):
+            raise UserError(
+                "That launcher needs Slurm, and srun is not on the PATH. Run this on the cluster."
+            )
         if args.cfg:
             shown: Any = Expander(loader).runs([typed])[0].as_dict() if args.cfg == "job" else config.hydra
             print(yaml.safe_dump(OmegaConf.to_container(OmegaConf.create(shown)), sort_keys=False), end="")

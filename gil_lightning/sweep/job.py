@@ -14,7 +14,7 @@ from omegaconf import DictConfig
 from gil_lightning import signals
 from gil_lightning.config import FlowConfig, RunConfig
 from gil_lightning.config.schema import CustomConfig
-from gil_lightning.errors import UserError, describe
+from gil_lightning.errors import Stopped, UserError, describe
 from gil_lightning.store import DamagedFile, RunFolder
 from gil_lightning.user_code import search_in, source_digest
 
@@ -92,12 +92,16 @@ def execute(
                     fit(runs, job.engine, job.gpu, report, warn)
     except Timeout:
         raise Busy from None
-    except (Exception, SystemExit) as error:
+    except Exception as error:
         note_failure(job, traceback.format_exc())
         return describe(error)
     return None
 
 
 def run_task(config: DictConfig) -> str | None:
-    """The task function, for launchers other than ours."""
-    return execute(Job.decode(config.job), wait=True)
+    """The task function, for launchers other than ours. SIGTERM saves, and then goes to the launcher."""
+    while True:
+        try:
+            return execute(Job.decode(config.job), wait=True)
+        except Stopped as stop:
+            signal.raise_signal(stop.signal)  # submitit carries on, until the job is requeued or killed

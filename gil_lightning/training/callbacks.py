@@ -22,6 +22,10 @@ class Validation(Callback):
     The last epoch is left to `Member.finish`.
     """
 
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        if module.epoch:  # a signal may have cut the scoring short
+            self.on_train_batch_end(trainer, module)
+
     def on_train_batch_end(self, trainer: Trainer, module: Any, *args: Any, **kwargs: Any) -> None:
         if module.epoch % module.validate_every == 0:
             module.sync()

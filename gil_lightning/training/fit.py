@@ -77,7 +77,7 @@ def fit(
     report: Callable[[float], None] = lambda share: None,
     warn: Callable[[str], None] = print,
 ) -> None:
-    """Trains the runs from their checkpoints, if any, and writes their results. Raises Stopped on a signal."""
+    """Trains the runs from their checkpoints, if any, and writes their results. A signal raises Stopped."""
     _prepare()
     members: list[Member] = [
         (RegressionMember if run.kind == "regression" else TrajectoryMember)(run, folder, engine)

@@ -27,6 +27,8 @@ class TrajectoryMember(Member):
         return scaling | {"columns": self.data.columns, "steps": self.data.steps}
 
     def validate(self) -> None:
+        if any(epoch == self.epoch for epoch, _ in self.curves.get("eval/dtw", [])[-1:]):
+            return
         score = mean_dtw(self.model, self.data)
         self.log("eval/dtw", [(self.epoch, score)])
         self.note(f"Epoch {self.epoch}: loss {self.train_loss:.3g}, DTW {score:.4g}")

@@ -114,6 +114,12 @@ def _decimal(source: str, rows: Rows, numeric: list[int], separator: str, accoun
     return ","
 
 
+def _split_at_decimal_commas(rows: list[list[str]]) -> bool:
+    """Whole numbers only, and leading zeros after a comma, as in 3,05."""
+    whole = all(re.fullmatch(r"[-+]?\d*", cell) for row in rows for cell in row)
+    return whole and any(re.fullmatch(r"0\d+", cell) for row in rows for cell in row[1::2])
+
+
 def find_layout(source: str, lines: Lines, comments: Lines, account: Account) -> Layout:
     hint = re.match(r'"?sep=([\t;|, ])', next(iter(lines.values())), re.I)
     tail = list(lines.values())[len(lines) // 2 :]
@@ -149,6 +155,12 @@ def find_layout(source: str, lines: Lines, comments: Lines, account: Account) ->
         raise UserError(
             f"{source}, line {first} has {width} cells under a header of {len(above[-1])}. Name every "
             "column. With decimal commas, separate columns by semicolons and start with the line sep=;"
+        )
+
+    if not hint and separator == "," and names is None and _split_at_decimal_commas(list(data.values())):
+        raise UserError(
+            f"{source}: its commas may mark decimals or separate columns. Start the file with the line "
+            "sep=; for decimal commas, or sep=, for columns."
         )
 
     decimal = _decimal(source, data, numeric, separator, account)

@@ -1,7 +1,10 @@
 """From `data.path` to trajectories that share their coordinates."""
 
 import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -25,6 +28,7 @@ class Recordings:
     columns: list[str]
     notes: list[str]  # how the files were understood
     warnings: list[str]  # what was repaired, or is in doubt
+    files: list[Path]
 
 
 @dataclass(frozen=True)
@@ -46,16 +50,21 @@ def _part(table: Table, config: RecordingConfig, account: Account) -> _Part:
     return _Part(table.source, names, find_tracks(table, roles, account))
 
 
-def _read_parts(config: RecordingConfig, account: Account) -> list[_Part]:
-    parts, source = [], config.path
+@contextmanager
+def _reading(source: object) -> Iterator[None]:
     try:
-        for file in find_files(config.path, account):
-            source = str(file)
+        yield
+    except (OSError, csv.Error) as error:
+        raise UserError(f"Cannot read {source}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _read_parts(files: list[Path], config: RecordingConfig, account: Account) -> list[_Part]:
+    parts = []
+    for file in files:
+        with _reading(file):
             is_array = file.suffix.lower() in ARRAY_SUFFIXES
             tables = read_arrays(file, account) if is_array else [read_text(file, account)]
             parts += [_part(table, config, account) for table in tables]
-    except (OSError, csv.Error) as error:
-        raise UserError(f"Cannot read {source}: {getattr(error, 'strerror', None) or error}.") from None
     return parts
 
 
@@ -76,7 +85,9 @@ def _aligned(part: _Part, model: _Part, chosen: bool) -> list[Track]:
 
 def read_recordings(config: RecordingConfig) -> Recordings:
     account = Account()
-    parts = _read_parts(config, account)
+    with _reading(config.path):
+        files = find_files(config.path, account)
+    parts = _read_parts(files, config, account)
     model = next((part for part in parts if part.names), parts[0])
     tracks = [track for part in parts for track in _aligned(part, model, bool(config.columns))]
     paths = [path + 0.0 for path in evenly_timed(tracks, config.steps, account)]  # -0.0 has other bits than 0
@@ -94,4 +105,4 @@ def read_recordings(config: RecordingConfig) -> Recordings:
         notes[MAX_NOTES - 1 :] = [
             f"And {len(notes) - MAX_NOTES + 1:,} more notes: preview one file to see its own."
         ]
-    return Recordings(paths, columns, notes, account.warnings())
+    return Recordings(paths, columns, notes, account.warnings(), files)

@@ -1,0 +1,72 @@
+PYTHON ?= python3
+VENV ?= .venv
+SEEDS ?=
+DRAWING ?=
+ARGS ?=
+STUDY ?=
+FAULTS ?= 50
+
+PY = $(VENV)/bin/python
+EXPERIMENTS = paper figure1 figure2 figure3 figure4 figure5 table1 table2 masks audit regression zoo
+WITH_RECORDINGS = paper figure5 zoo
+# Through the environment, so that the shell takes any file name as it is.
+export GIL_DRAWING := $(value DRAWING)
+SEED_AXIS = $(if $(SEEDS),"seed=range($(SEEDS))")
+DRAWING_AXIS = $(if $(and $(GIL_DRAWING),$(filter $@,$(WITH_RECORDINGS))),"data.path=$$GIL_DRAWING")
+unexport DRAWING
+
+.PHONY: help run test lint faults bench gpu-check tensorboard $(EXPERIMENTS)
+
+help:
+	@echo "make run            a first sweep: both models on the point attractor, a few minutes"
+	@echo "make paper          the paper's 120 runs and its drawing: Figures 1 to 5, Tables 1 and 2"
+	@echo "make figure1        one of them, training only what it lacks; also figure2 to figure5, table1, table2"
+	@echo "make masks          the random-mask comparison that the paper omits"
+	@echo "make audit          the stated models beside other readings of the paper, five seeds"
+	@echo "make regression     the second study: a two-layer network with enough data, and without"
+	@echo "make zoo            every model and baseline on every system, three seeds"
+	@echo "  SEEDS=5           seeds 0 to 4"
+	@echo "  DRAWING=file      your recordings, for paper, figure5 and zoo"
+	@echo "  ARGS='k=v ...'    any other settings"
+	@echo "make tensorboard    dashboards of every study, or of STUDY=paper"
+	@echo "make test           the tests"
+	@echo "make lint           ruff and mypy"
+	@echo "make faults         kill a sweep at 50 random moments, and compare its results"
+	@echo "make bench          speed on one core, beside PyTorch, Lightning, torch.compile and JAX"
+	@echo "make gpu-check      the GPU tests and benchmark"
+
+$(PY):
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml constraints.txt | $(PY)
+	@echo "Installing into $(VENV); the first time takes a few minutes."
+	@$(PY) -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".$(if $(filter run,$*),,[$*])"
+	@touch $@
+
+run: $(VENV)/.run
+	@$(PY) -m gil_lightning -m experiment=quick $(SEED_AXIS) $(ARGS)
+
+$(EXPERIMENTS): $(VENV)/.run
+	@$(PY) -m gil_lightning -m experiment=$@ $(SEED_AXIS) $(DRAWING_AXIS) $(ARGS)
+
+tensorboard: $(VENV)/.run
+	$(PY) -m tensorboard.main --logdir "multirun/$(STUDY)" $(ARGS)
+
+test: $(VENV)/.dev
+	$(PY) -m pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(PY) -m ruff check .
+	$(PY) -m ruff format --check .
+	$(PY) -m mypy
+
+faults: $(VENV)/.dev
+	GIL_FAULTS=$(FAULTS) $(PY) -m pytest -s tests/test_faults.py
+
+bench: $(VENV)/.bench
+	$(PY) -m benchmarks $(ARGS)
+
+gpu-check: $(VENV)/.dev
+	@$(PY) -c "import sys, torch; torch.cuda.is_available() or sys.exit('PyTorch finds no CUDA GPU here.')"
+	$(PY) -m pytest tests/test_gpu.py
+	$(PY) -m benchmarks.gpu $(ARGS)
