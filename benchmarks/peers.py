@@ -41,7 +41,7 @@ class Plain(nn.Module):
         self.trajectory = torch.arange(cell.n_seq, device=device)
         if isinstance(model.network, Transformer):
             table = model.network.positions(self.trajectory, points.shape[1] - 1)
-            self.network.positions = lambda *_: table
+            vars(self.network)["positions"] = lambda *_: table
 
     def dropout(self, x: Tensor, *_: Any) -> Tensor:
         return dropout(x, self.rate)

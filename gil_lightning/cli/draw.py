@@ -1,11 +1,11 @@
 """`draw FILE.csv`: record strokes in a window."""
 
-import argparse
 import errno
 import os
 import shlex
 from pathlib import Path
 
+from gil_lightning.cli.parser import Parser
 from gil_lightning.errors import UserError
 from gil_lightning.store.files import write_atomically
 
@@ -29,7 +29,7 @@ def _override(file: Path) -> str:
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="python -m gil_lightning draw",
         description="Record mouse or pen strokes with their times. Each stroke becomes one trajectory.",
     )

@@ -46,8 +46,10 @@ def main(argv: list[str]) -> int:
             f"--out {args.out} is not allowed: use a .csv, .npy or .png file in a folder that exists."
         )
     run = load_run(args.run, args.config_dir)
-    stored = [] if args.start else RunFolder(args.run).read_arrays("rollouts")["generated"][:, 0]
-    paths = run.generate([text.split(",") for text in args.start] if args.start else stored, args.steps)
+    if args.start:
+        paths = run.generate([text.split(",") for text in args.start], args.steps)
+    else:
+        paths = run.generate(RunFolder(args.run).read_arrays("rollouts")["generated"][:, 0], args.steps)
     if not np.isfinite(paths).all():
         print("Warning: the model diverges; some points are not finite.", file=sys.stderr)
     if args.out is None:

@@ -51,7 +51,7 @@ class Custom(Network):
             raise UserError(f"{self.label} has no parameters to train.")
         torch.manual_seed(0)
         for p in self.parameters():  # a path that starts at zero would hide until training opens it
-            p += 0.1 * torch.randn_like(p)
+            p.add_(torch.randn_like(p), alpha=0.1)
         x, other = torch.randn(2, 3, steps, dim)
         for training in (True, False):
             self.train(training)

@@ -22,15 +22,15 @@ class Validation(Callback):
     The last epoch is left to `Member.finish`.
     """
 
-    def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        if module.epoch:  # a signal may have cut the scoring short
-            self.on_train_batch_end(trainer, module)
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if pl_module.epoch:  # a signal may have cut the scoring short
+            self.on_train_batch_end(trainer, pl_module)
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, *args: Any, **kwargs: Any) -> None:
-        if module.epoch % module.validate_every == 0:
-            module.sync()
-            for member in module.members:
-                if member.epoch == module.epoch and not member.trained and not signals.received():
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, *args: Any, **kwargs: Any) -> None:
+        if pl_module.epoch % pl_module.validate_every == 0:
+            pl_module.sync()
+            for member in pl_module.members:
+                if member.epoch == pl_module.epoch and not member.trained and not signals.received():
                     member.validate()
 
 
@@ -38,10 +38,10 @@ class Checkpoints(Callback):
     def __init__(self, seconds: float) -> None:
         self.seconds, self.last = seconds, time.monotonic()
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, *args: Any, **kwargs: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, *args: Any, **kwargs: Any) -> None:
         if time.monotonic() - self.last >= self.seconds:
             self.last = time.monotonic()
-            save(module)
+            save(pl_module)
 
 
 class Progress(Callback):
@@ -50,8 +50,8 @@ class Progress(Callback):
     def __init__(self, report: Callable[[float], None]) -> None:
         self.report, self.last = report, 0.0
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, *args: Any, **kwargs: Any) -> None:
-        trainer.should_stop = bool(signals.received()) or all(member.trained for member in module.members)
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, *args: Any, **kwargs: Any) -> None:
+        trainer.should_stop = bool(signals.received()) or all(member.trained for member in pl_module.members)
         if time.monotonic() - self.last > 0.2:
             self.last = time.monotonic()
-            self.report(module.epoch / module.members[0].epochs)
+            self.report(pl_module.epoch / pl_module.members[0].epochs)

@@ -9,13 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, njit, types
+from numba import njit, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
+from gil_lightning.compile_cache import NUMBA
+
 X86 = platform.machine().lower() in ("x86_64", "amd64")
-AVX512 = "+avx512dq" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+AVX512 = "+avx512dq" in (get_host_cpu_features() if NUMBA.CPU_FEATURES is None else NUMBA.CPU_FEATURES)
 LANES = 16 if AVX512 else 8
 REGISTERS = 128  # how many vectors `registers()` holds
 
@@ -28,7 +30,8 @@ FLOATS, INTS = ir.VectorType(F32, LANES), ir.VectorType(I32, LANES)
 POINTER = types.CPointer(types.float32)
 
 # No fastmath: it would assume that there is no NaN, and so hide divergence.
-inline: Any = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inline: Any = njit(forceinline=True, error_model="numpy", **NO_WRAPPERS)
 
 
 class VectorType(types.Type):
@@ -108,8 +111,7 @@ def put(b: Any, pointer: Any, index: Any, value: Any) -> None:
     b.store(value, b.gep(b.bitcast(pointer, FLOATS.as_pointer()), [index]), align=4)
 
 
-@intrinsic
-def registers(_: Any) -> Any:
+def _registers(_: Any) -> Any:
     """Vectors on the stack. Under constant loop bounds, LLVM keeps those in use in registers."""
 
     def codegen(context: Any, b: Any, signature: Any, args: Any) -> Any:
@@ -117,6 +119,9 @@ def registers(_: Any) -> Any:
             return b.bitcast(b.alloca(ir.ArrayType(FLOATS, REGISTERS)), F32.as_pointer())
 
     return POINTER(), codegen
+
+
+registers: Any = intrinsic(_registers)
 
 
 @instruction(types.intp, types.intp)
