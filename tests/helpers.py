@@ -1,12 +1,22 @@
+import hashlib
 import os
+import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from gil_lightning.cli.hydra_setup import config_loader
 from gil_lightning.config import parse_run
+from gil_lightning.store import RunFolder, folder_name
+from gil_lightning.sweep.grid import Expander, as_grid, compose, experiment_grids
+from gil_lightning.training.checkpoint import read_checkpoint
+from gil_lightning.training.fit import fit
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared" / "data"
@@ -46,3 +56,67 @@ def gil(*args, cwd, status=0, **env):
     assert done.returncode == status, printed
     assert "Traceback" not in printed
     return printed
+
+
+def planned(*args, config_dir=None):
+    """The runs that a command line stands for."""
+    with config_loader(config_dir) as loader:
+        typed = as_grid(list(args))
+        chosen = [text for text in args if text.startswith("experiment=")]
+        return Expander(loader).runs(experiment_grids(typed, compose(loader, chosen).hydra.sweeper))
+
+
+def trained(study, runs, engine="fused", **options):
+    """Fits in this process, and returns the folders."""
+    pairs = [(run, RunFolder(study / "runs" / folder_name(run))) for run in runs]
+    for run, folder in pairs:
+        folder.write_config(run)
+    fit(pairs, engine, **options)
+    return [folder for _, folder in pairs]
+
+
+def outcome(folder):
+    """All that must be equal between two trainings of a run, bit for bit."""
+    result, saved = folder.read_result()[1], read_checkpoint(folder)
+    tensors = [*saved["state_dict"].values(), *saved["moments"]]
+    arrays = [array for path in folder.path.glob("*.npz") for array in folder.read_arrays(path.stem).values()]
+    digest = hashlib.sha256(b"".join(np.asarray(a).tobytes() for a in [*tensors, *arrays])).hexdigest()
+    return {key: result[key] for key in result.keys() - {"train_seconds", "config"}} | {"digest": digest}
+
+
+def folders(study):
+    return [RunFolder(path) for path in sorted((study / "runs").iterdir())]
+
+
+def outcomes(study):
+    return {folder.path.name: outcome(folder) for folder in folders(study)}
+
+
+def curves(folder):
+    """What TensorBoard reads: for each tag, (step, value) pairs."""
+    events = EventAccumulator(str(folder.path), purge_orphaned_data=False).Reload()
+    return {tag: [(e.step, e.value) for e in events.Scalars(tag)] for tag in events.Tags()["scalars"]}
+
+
+def files_of(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+@contextmanager
+def started(*args, cwd):
+    """A sweep in a process group of its own, as a shell starts it."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command(*args), cwd=cwd, env=environment(), process_group=0, **pipes) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
