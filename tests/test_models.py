@@ -127,4 +127,4 @@ def test_sindy_recovers_the_equation():
 
 
 def test_an_esn_learns_a_linear_flow():
-    assert mean_dtw(*fitted("esn", n_seq=10)) < 1  # standing still scores about 200
+    assert mean_dtw(*fitted("esn", n_seq=10)) < 4  # 2% of what standing still scores

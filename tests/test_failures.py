@@ -1,0 +1,107 @@
+"""Runs that fail, and files that are damaged or cannot be written."""
+
+import errno
+import json
+import os
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+from helpers import command, environment, files_of, folders, gil, outcome, outcomes, planned, trained
+
+from gil_lightning.store import write_atomically
+
+FRAGILE = """
+import os, torch
+
+class Fragile(torch.nn.Linear):
+    def __init__(self, dim, fault):
+        super().__init__(dim, dim)
+        self.fault = fault
+
+    def forward(self, x):
+        if torch.is_grad_enabled() and not os.path.exists("mended"):
+            if self.fault == "dies":
+                os.kill(os.getpid(), 9)
+            if self.fault == "raises":
+                raise ValueError("out of luck")
+        return super().forward(x)
+"""
+
+
+def test_failures_stop_nothing_are_listed_and_are_tried_again_alone(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "fragile.yaml").write_text("name: fragile\nmodule: fragile.Fragile\nfault: none")
+    (tmp_path / "fragile.py").write_text(FRAGILE)
+    args = ("--config-dir=.", "model=fragile", "model.fault=dies,raises,none", "epochs=3", "workers=1")
+    printed = gil(*args, cwd=tmp_path, status=1)
+    assert "2 of 3 runs failed" in printed and "killed by signal 9" in printed
+    logs = [tmp_path / line.split("Log: ")[1] for line in printed.splitlines() if "Log: " in line]
+    assert "signal 9" in logs[0].read_text() and "ValueError: out of luck" in logs[1].read_text()
+    (tmp_path / "mended").touch()
+    assert "1 finished, 2 to train" in gil(*args, cwd=tmp_path)
+
+
+@pytest.fixture
+def study(tmp_path):
+    trained(tmp_path / "multirun" / "default", planned("epochs=20"))
+    return tmp_path / "multirun" / "default"
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[:200])
+
+
+def test_a_truncated_result_is_made_again(study, cli):
+    before = outcomes(study)
+    truncate(folders(study)[0].path / "result.json")
+    assert "result.json is truncated or damaged" in cli("epochs=20")
+    assert outcomes(study) == before
+
+
+def test_a_truncated_checkpoint_starts_again(study, cli):
+    [folder], warnings = folders(study), []
+    before = outcome(folder)
+    truncate(folder.checkpoint)
+    assert "last.ckpt is truncated or damaged" in cli("generate", folder.path, status=2)
+    trained(study, planned("epochs=20"), warn=warnings.append)
+    assert "starts again" in warnings[0] and outcome(folder) == before
+
+
+@pytest.mark.parametrize("args", [["n_seq=2"], ["report", "multirun/default"]])
+def test_a_newer_format_is_refused_and_left_untouched(study, cli, args):
+    path = folders(study)[0].path / "result.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    before = files_of(study)
+    assert "has format 2" in cli(*args, status=2)
+    assert files_of(study) == before
+
+
+def test_a_folder_that_cannot_be_made_is_named(cli):
+    Path("taken").touch()
+    assert "taken/default/runs" in cli("out=taken", status=1)
+
+
+def test_a_full_disk_keeps_the_old_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_atomically(path := tmp_path / "result.json", "old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space left.*result.json"):
+        write_atomically(path, "new")
+    assert files_of(tmp_path) == {path: b"old"}
+
+
+def test_a_sweep_that_cannot_write_says_so_and_damages_nothing(study, tmp_path):
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+
+    [finished] = folders(study)
+    before, args = files_of(finished.path), ("n_seq=1,2", "epochs=20")
+    options = {"cwd": tmp_path, "env": environment(), "capture_output": True, "text": True}
+    done = subprocess.run(command(*args), preexec_fn=small_files, **options)
+    assert done.returncode == 1 and "File too large" in done.stderr and "Traceback" not in done.stderr
+    assert files_of(finished.path) == before
+    assert "1 finished, 1 to train" in gil(*args, cwd=tmp_path)

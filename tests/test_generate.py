@@ -1,0 +1,77 @@
+"""Using a trained run."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import folders, gil
+from PIL import Image
+
+from gil_lightning import load_run
+from gil_lightning.errors import UserError
+from gil_lightning.store import RunFolder
+
+
+@pytest.fixture(scope="module")
+def moved(tmp_path_factory):
+    """A run on recordings, copied away from its study, with the recordings gone."""
+    home, t = tmp_path_factory.mktemp("home"), np.linspace(0, 5, 30)
+    arcs = [
+        pd.DataFrame({"id": k, "=a": 500 + k * np.cos(t), "$b^": k * np.sin(t)})[k:] for k in (4, 5, 6, 7)
+    ]
+    pd.concat(arcs).to_csv(home / "my arcs, 1.csv", index=False)
+    gil("data=csv", "data.path=my arcs, 1.csv", "n_seq=2", "model=transformer", "epochs=50", cwd=home)
+    copy = shutil.copytree(
+        folders(home / "multirun" / "default")[0].path, tmp_path_factory.mktemp("away") / "run"
+    )
+    shutil.rmtree(home)
+    return copy
+
+
+def test_it_generates_what_was_scored_in_the_datas_units(moved):
+    stored, run = RunFolder(moved).read_arrays("rollouts"), load_run(moved)
+    np.testing.assert_array_equal(run.generate(stored["truth"][:, 0]), stored["generated"])
+    paths = run.generate([[500, 1], [503, -2]], 300)
+    assert paths.shape == (2, 301, 2) and paths[:, 0].tolist() == [[500, 1], [503, -2]]
+    assert np.abs(paths[..., 0] - 500).max() < 30 and run.result["metrics"]["replay_dtw"] > 0
+
+
+def test_the_command_writes_each_format(moved, cli):
+    for name in ("path.csv", "path.npy", "path.png"):
+        cli("generate", moved, "--start", "-1.5,-2", "--steps", 7, "--out", name)
+    table = pd.read_csv("path.csv")
+    assert list(table) == ["step", "'=a", "$b^"] and Image.open("path.png").width > 500
+    np.testing.assert_allclose(table.to_numpy()[None, :, 1:], np.load("path.npy"))
+    np.testing.assert_array_equal(np.load("path.npy"), load_run(moved).generate([-1.5, -2], 7))
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        ("--start 1", "2 finite numbers"),
+        ("--start 1,x", "2 finite numbers"),
+        ("--steps 0", "steps=0 is not allowed"),
+        ("--steps 99999999999", "is not allowed"),
+        ("--out path.xlsx", "use a .csv, .npy or .png"),
+    ],
+)
+def test_bad_arguments_are_refused(moved, cli, args, words):
+    assert words in cli("generate", moved, *args.split(), status=2)
+
+
+class Marker:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_loading_unpickles_no_object(moved, tmp_path):
+    copy = shutil.copytree(moved, tmp_path / "run")
+    torch.save({"format": 1, "columns": Marker(tmp_path / "ran")}, copy / "last.ckpt")
+    with pytest.raises(UserError, match="damaged"):
+        load_run(copy)
+    assert not (tmp_path / "ran").exists()

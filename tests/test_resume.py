@@ -1,0 +1,94 @@
+"""Stopping a sweep, and typing it again."""
+
+import os
+import signal
+
+import psutil
+import pytest
+from helpers import curves, folders, gil, outcome, outcomes, planned, started, trained, wait_for
+
+from gil_lightning import signals
+from gil_lightning.errors import Stopped
+from gil_lightning.training.checkpoint import read_checkpoint
+from gil_lightning.training.member import Member
+
+DROPOUT = "model=transformer p_drop=0.1 p_mask=0.1 input_noise=0.1 n_seq=2 epochs=40"
+
+
+@pytest.mark.parametrize(
+    ("engine", "args", "epoch"),
+    [
+        ("fused", DROPOUT, 12),
+        ("fused", "n_seq=16 epochs=40", 1),
+        ("torch", DROPOUT, 12),
+        ("torch", "n_seq=2 epochs=40", 7),
+        ("torch", "epochs=40", 40),
+        ("packed", DROPOUT + " seed=0,1", 12),
+        ("packed", "n_seq=1,2 data.steps=10 epochs=40", 12),
+        ("torch", "data=regression model=two_layer model.steps=500", 200),
+    ],
+)
+def test_a_resumed_run_equals_an_undisturbed_one(tmp_path, monkeypatch, engine, args, epoch):
+    runs, log = planned(*args.split()), Member.log
+
+    def log_then_signal(member, tag, points):
+        log(member, tag, points)
+        if points and points[-1][0] >= epoch:
+            signal.raise_signal(signal.SIGTERM)
+
+    with monkeypatch.context() as patch, pytest.raises(Stopped), signals.deferred(signal.SIGTERM):
+        patch.setattr(Member, "log", log_then_signal)
+        trained(tmp_path / "stopped", runs, engine)
+    assert {read_checkpoint(folder)["epoch"] for folder in folders(tmp_path / "stopped")} == {epoch}
+    resumed = trained(tmp_path / "stopped", runs, engine)
+    for again, whole in zip(resumed, trained(tmp_path / "whole", runs, engine), strict=True):
+        assert f"Training from epoch {epoch} " in again.log.read_text()
+        assert outcome(again) == outcome(whole) and curves(again) == curves(whole)
+
+
+SWEEP = ("-m", "model=transformer", "p_drop=0.1", "n_seq=9,10", "epochs=6000", "workers=2")
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    home = tmp_path_factory.mktemp("undisturbed")
+    gil(*SWEEP, cwd=home)
+    return home / "multirun" / "default"
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize(
+    ("number", "send", "status"),
+    [(signal.SIGINT, os.killpg, 130), (signal.SIGTERM, os.kill, 143), (signal.SIGKILL, os.kill, -9)],
+)
+def test_a_signal_loses_nothing_and_leaves_no_worker(tmp_path, undisturbed, number, send, status):
+    study = tmp_path / "multirun" / "default"
+    often = ["checkpoint_seconds=0.1"] * (number == signal.SIGKILL)
+    with started(*SWEEP, *often, cwd=tmp_path) as sweep:
+        wait_for(lambda: any("Epoch" in log.read_text() for log in study.glob("runs/*/run.log")))
+        wait_for(lambda: not often or any(study.glob("runs/*/last.ckpt")))
+        workers = psutil.Process(sweep.pid).children()
+        send(sweep.pid, number)
+        printed = sweep.communicate(timeout=60)[0]
+        assert sweep.returncode == status and "Traceback" not in printed, printed
+        wait_for(lambda: not any(map(is_alive, workers)), 30)
+    assert any(study.glob("runs/*/last.ckpt")) and len(list(study.glob("runs/*/result.json"))) < 2
+    gil(*SWEEP, cwd=tmp_path)
+    assert outcomes(study) == outcomes(undisturbed)
+    assert list(map(curves, folders(study))) == list(map(curves, folders(undisturbed)))
+    assert sum(folder.log.read_text().count("from epoch 0 ") for folder in folders(study)) < 4
+
+
+def test_two_sweeps_at_once_train_each_run_once(tmp_path, undisturbed):
+    with started(*SWEEP, cwd=tmp_path) as first, started(*SWEEP, "workers=1", cwd=tmp_path) as second:
+        printed = [sweep.communicate(timeout=300)[0] for sweep in (first, second)]
+    assert first.returncode == second.returncode == 0, printed
+    study = tmp_path / "multirun" / "default"
+    assert [folder.log.read_text().count("Training from") for folder in folders(study)] == [1, 1]
+    assert outcomes(study) == outcomes(undisturbed)
