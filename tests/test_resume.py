@@ -20,6 +20,7 @@ DROPOUT = "model=transformer p_drop=0.1 p_mask=0.1 input_noise=0.1 n_seq=2 epoch
     [
         ("fused", DROPOUT, 12),
         ("fused", "n_seq=16 epochs=40", 1),
+        ("fused", DROPOUT, 40),
         ("torch", DROPOUT, 12),
         ("torch", "n_seq=2 epochs=40", 7),
         ("torch", "epochs=40", 40),
