@@ -34,7 +34,9 @@ class TrajectoryMember(Member):
         self.note(f"Epoch {self.epoch}: loss {self.train_loss:.3g}, DTW {score:.4g}")
 
     def finish(self) -> None:
-        for p in self.model.parameters():  # off an engine's memory, whose alignment would show in the last bit
+        for (
+            p
+        ) in self.model.parameters():  # off an engine's memory, whose alignment would show in the last bit
             p.data = p.data.clone()
         torch.manual_seed(self.run.seed)  # a user's model may draw while it generates
         run, scores = self.run, final_scores(self.model, self.data, self.diverged)
