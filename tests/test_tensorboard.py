@@ -6,17 +6,22 @@ import sys
 
 import pytest
 from browser import chromium
-from helpers import planned, trained, wait_for
+from helpers import folders, outcome, planned, trained, wait_for
 
 from gil_lightning.report import write_report
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def study(tmp_path_factory):
     study = tmp_path_factory.mktemp("board")
     for run in planned("model=rnn,transformer,sindy", "n_seq=1,3", "epochs=100"):
         trained(study, [run], "fused" if run.model.by_gradient else "direct")
     write_report(study)
+    return study
+
+
+@pytest.fixture(scope="module")
+def address(study):
     line = [sys.executable, "-m", "tensorboard.main", f"--logdir={study}", "--host=127.0.0.1", "--port=0"]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -32,7 +37,7 @@ return all(document).filter(e => e.matches(arguments[0]));
 """
 
 
-def test_curves_images_and_hparams_are_there(address, tmp_path):
+def test_curves_images_and_hparams_are_there(study, address, tmp_path):
     with chromium(2600, 1400) as page:
 
         def shown(selector, count):
@@ -48,28 +53,15 @@ def test_curves_images_and_hparams_are_there(address, tmp_path):
         page.save_screenshot(tmp_path / "curves.png")
 
         page.get(f"{address}#hparams")
-        shown("tf-hparams-table-view", 1)
-        import time; time.sleep(5); page.save_screenshot(tmp_path / "hparams.png"); print([c.get_property("textContent").strip() for c in page.execute_script(FIND, CELLS)][:150]); assert 0
-        table = wait_for(lambda: (t := rows(page)) and len(t["eval/dtw"]) >= 6 and t, 90)
+        runs = {folder.path.name: outcome(folder)["dtw_mean"] for folder in folders(study)}
+
+        def table():
+            cells = [c.get_property("textContent").strip() for c in shown("vaadin-grid-cell-content", 1)]
+            return runs.keys() <= set(cells) and cells
+
+        cells = wait_for(table, 90)
         page.save_screenshot(tmp_path / "hparams.png")
-    assert sorted(filter(None, table["model"])) == [
-        "rnn",
-        "rnn",
-        "sindy",
-        "sindy",
-        "transformer",
-        "transformer",
-    ]
-    assert sum(float(cell) > 0 for cell in table["eval/dtw"] if cell) == 6
-
-
-def rows(page):
-    """The HParams table, by column."""
-    cells = [cell.get_property("textContent").strip() for cell in page.execute_script(FIND, CELLS)]
-    if "eval/dtw" not in cells:
-        return None
-    width = next((i for i, cell in enumerate(cells) if cell.startswith(("point-", "summary"))), len(cells))
-    return {name: cells[width + i :: width] for i, name in enumerate(cells[:width])}
-
-
-CELLS = "vaadin-grid-cell-content"
+    assert {"model", "n_seq"} <= set(cells)
+    for name, dtw in runs.items():
+        column = cells.index("eval/dtw") - cells.index("Trial ID")
+        assert float(cells[cells.index(name) + column]) == pytest.approx(dtw, rel=1e-3)
