@@ -99,7 +99,7 @@ def test_each_experiment_gives_its_artifacts(cli, tmp_path, args, files):
 def test_submitit_local_fills_the_same_store(swept, tmp_path):
     pytest.importorskip("submitit")
     args = ("-m", *SWEEP, "n_seq=2", "hydra/launcher=submitit_local")
-    assert "Submitting 2 jobs" in gil(*args, cwd=tmp_path)
+    assert "Submitting jobs: 2" in gil(*args, cwd=tmp_path)
     got = outcomes(tmp_path / "multirun" / "default")
     assert len(got) == 2 and got.items() <= outcomes(swept[0]).items()
     assert "Submitting" not in gil(*args, cwd=tmp_path)

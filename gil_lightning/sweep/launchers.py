@@ -42,7 +42,7 @@ def launch(launcher: Launcher, jobs: list[Job], config: DictConfig) -> dict[Job,
     place = [f"{key}={quote(literal(str(config[key])))}" for key in ("out", "study")]
     submits = "submitit" in config.hydra.launcher._target_
     if submits:
-        print(f"Submitting {len(jobs)} jobs. They go on if this command is stopped.", flush=True)
+        print(f"Submitting jobs: {len(jobs)}. On a cluster, they go on if this command stops.", flush=True)
     with _waiting_for_every_submitted_job() if submits else nullcontext():
         returns = launcher.launch([[*place, f"+job={job.encode()}"] for job in jobs], initial_job_idx=0)
     outcomes = [r.return_value if r.status == JobStatus.COMPLETED else repr(r._return_value) for r in returns]
