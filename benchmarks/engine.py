@@ -41,7 +41,7 @@ def paper(spike: Path | None, everyone: bool) -> None:
     for cell in PAPER:
         trainers = _agreeing(cell, makers)
         close = {name: trainers.pop(name) for name in ("fused", "spike") if name in trainers}
-        times[cell] = own = race(close | {"peak": peak.peak(cell)}, 21, 0.02) | race(trainers, 2)
+        times[cell] = own = race(close | {"peak": peak.peak(cell)}, 21, 0.02) | race(trainers, 2, 0.3)
         share = peak.multiply_adds(cell) / own["fused"] / (peak.MULTIPLY_ADDS / own["peak"])
         ratios = [f"{own[name] / own['fused']:.3g}" for name in others]
         rows.append([str(cell), f"{own['fused'] * 1e6:,.0f} µs", f"{share:.0%}", *ratios])
