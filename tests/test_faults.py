@@ -47,8 +47,6 @@ def test_no_result_is_lost_corrupted_or_changed(tmp_path):
         assert finished.items() <= results(study).items()
         assert outcomes(study) == outcomes(undisturbed)
         assert list(map(curves, folders(study))) == list(map(curves, folders(undisturbed)))
-        print(
-            f"{faults} faults; study {index} is as undisturbed, after {starts(study)} starts of its runs"
-        )
+        print(f"{faults} faults; study {index} is as undisturbed, after {starts(study)} starts of its runs")
         if faults >= FAULTS:
             break

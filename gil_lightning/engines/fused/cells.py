@@ -1,4 +1,4 @@
-"""One step of one trajectory for each recurrent cell, as in models/rnn.py, gru.py and lstm.py.
+"""One step of each recurrent cell, for the vector of units from `k` on, as in models/.
 
 Gates lie side by side without padding. The states of the step before lie `back` floats earlier.
 """
@@ -32,61 +32,61 @@ def _store_gate(gates: Pointer, gate: int, hidden: int, k: int, value: Vector) -
 
 
 @inline
-def cell(
-    kind: int, hidden: int, gates: Pointer, from_state: Pointer, h: Pointer, c: Pointer, back: int
-) -> None:
-    """Writes the new state, and leaves the gates' values in `gates`."""
-    for vector in range((hidden + LANES - 1) // LANES):
-        k = vector * LANES
-        first = load(gates, k) + load(from_state, k)
-        if kind == RNN:
-            store(h, k, tanh(first))
-            continue
-        second = sigmoid(load(gates, hidden + k) + load(from_state, hidden + k))
-        x_new, h_new, first = load(gates, 2 * hidden + k), load(from_state, 2 * hidden + k), sigmoid(first)
-        if kind == GRU:
-            reset, update = first, second
-            new = tanh(fma(reset, h_new, x_new))
-            store(h, k, fma(update, load(h, k - back) - new, new))
-        else:
-            write, forget, new = first, second, tanh(x_new + h_new)
-            read = sigmoid(load(gates, 3 * hidden + k) + load(from_state, 3 * hidden + k))
-            memory = fma(forget, load(c, k - back), write * new)
-            store(c, k, memory)
-            store(h, k, read * tanh(memory))
-            _store_gate(gates, 3, hidden, k, read)
-        _store_gate(gates, 0, hidden, k, first)
-        _store_gate(gates, 1, hidden, k, second)
-        _store_gate(gates, 2, hidden, k, new)
+def lstm_gates(hidden: int, gates: Pointer, from_state: Pointer) -> None:
+    """All four side by side, which idles fewer lanes. The third is a tanh: 2 sigmoid(2x) - 1."""
+    for k in range(0, 4 * hidden, LANES):
+        scale = if_above(2 * hidden, count_from(k), 1.0, if_above(3 * hidden, count_from(k), 2.0, 1.0))
+        store(gates, k, fma(sigmoid((load(gates, k) + load(from_state, k)) * scale), scale, 1.0 - scale))
 
 
 @inline
-def cell_grad(kind: int, hidden: int, gates: Pointer, from_state: Pointer, states: Any, back: int) -> None:
+def cell(kind: int, hidden: int, k: int, gates: Pointer, from_state: Pointer, states: Any, back: int) -> None:
+    """Writes the new state, and leaves the gates' values in `gates`. An LSTM's come from `lstm_gates`."""
+    h, c = states
+    if kind == RNN:
+        store(h, k, tanh(load(gates, k) + load(from_state, k)))
+    elif kind == GRU:
+        reset = sigmoid(load(gates, k) + load(from_state, k))
+        update = sigmoid(load(gates, hidden + k) + load(from_state, hidden + k))
+        new = tanh(fma(reset, load(from_state, 2 * hidden + k), load(gates, 2 * hidden + k)))
+        store(h, k, fma(update, load(h, k - back) - new, new))
+        _store_gate(gates, 0, hidden, k, reset)
+        _store_gate(gates, 1, hidden, k, update)
+        _store_gate(gates, 2, hidden, k, new)
+    else:
+        write, forget, new = load(gates, k), load(gates, hidden + k), load(gates, 2 * hidden + k)
+        memory = fma(forget, load(c, k - back), write * new)
+        store(c, k, memory)
+        store(h, k, load(gates, 3 * hidden + k) * tanh(memory))
+
+
+@inline
+def cell_grad(
+    kind: int, hidden: int, k: int, gates: Pointer, from_state: Pointer, states: Any, back: int
+) -> None:
     h, c, dh, dc = states
-    for vector in range((hidden + LANES - 1) // LANES):
-        k = vector * LANES
-        d = load(dh, k)
-        if kind == RNN:
-            store(gates, k, d * (1.0 - load(h, k) * load(h, k)))
-            continue
-        first, second, new = load(gates, k), load(gates, hidden + k), load(gates, 2 * hidden + k)
-        if kind == GRU:
-            reset, update = first, second
-            d_new = d * (1.0 - update) * (1.0 - new * new)
-            d_first = d_new * load(from_state, 2 * hidden + k) * reset * (1.0 - reset)
-            d_second = d * (load(h, k - back) - new) * update * (1.0 - update)
-            store(dh, k - back, fma(d, update, load(dh, k - back)))
-            _store_gate(from_state, 0, hidden, k, d_first)
-            _store_gate(from_state, 1, hidden, k, d_second)
-            _store_gate(from_state, 2, hidden, k, d_new * reset)
-        else:
-            write, forget, read, squashed = first, second, load(gates, 3 * hidden + k), tanh(load(c, k))
-            d_memory = fma(d * read, 1.0 - squashed * squashed, load(dc, k))
-            d_first = d_memory * new * write * (1.0 - write)
-            d_second = d_memory * load(c, k - back) * forget * (1.0 - forget)
-            d_new = d_memory * write * (1.0 - new * new)
-            store(dc, k, d_memory * forget)
-            _store_gate(gates, 3, hidden, k, d * squashed * read * (1.0 - read))
-        _store_gate(gates, 0, hidden, k, d_first)
-        _store_gate(gates, 1, hidden, k, d_second)
-        _store_gate(gates, 2, hidden, k, d_new)
+    d = load(dh, k)
+    if kind == RNN:
+        store(gates, k, d * (1.0 - load(h, k) * load(h, k)))
+        return
+    first, second, new = load(gates, k), load(gates, hidden + k), load(gates, 2 * hidden + k)
+    if kind == GRU:
+        reset, update = first, second
+        d_new = d * (1.0 - update) * (1.0 - new * new)
+        d_first = d_new * load(from_state, 2 * hidden + k) * reset * (1.0 - reset)
+        d_second = d * (load(h, k - back) - new) * update * (1.0 - update)
+        store(dh, k - back, fma(d, update, load(dh, k - back)))
+        _store_gate(from_state, 0, hidden, k, d_first)
+        _store_gate(from_state, 1, hidden, k, d_second)
+        _store_gate(from_state, 2, hidden, k, d_new * reset)
+    else:
+        write, forget, read, squashed = first, second, load(gates, 3 * hidden + k), tanh(load(c, k))
+        d_memory = fma(d * read, 1.0 - squashed * squashed, load(dc, k))
+        d_first = d_memory * new * write * (1.0 - write)
+        d_second = d_memory * load(c, k - back) * forget * (1.0 - forget)
+        d_new = d_memory * write * (1.0 - new * new)
+        store(dc, k, d_memory * forget)
+        _store_gate(gates, 3, hidden, k, d * squashed * read * (1.0 - read))
+    _store_gate(gates, 0, hidden, k, d_first)
+    _store_gate(gates, 1, hidden, k, d_second)
+    _store_gate(gates, 2, hidden, k, d_new)

@@ -1,6 +1,6 @@
 """Recurrence in the block layout, where a block is one step and the lanes are trajectories."""
 
-from gil_lightning.engines.fused.cells import GATES, GRU, cell, cell_grad
+from gil_lightning.engines.fused.cells import GATES, GRU, LSTM, cell, cell_grad, lstm_gates
 from gil_lightning.engines.fused.kernel import COUNT, FIRST, STEPS, Group, Pointers, Run, kernel
 from gil_lightning.engines.fused.matmul import BIAS, VECTORS, matmul
 from gil_lightning.engines.fused.simd import AVX512, LANES, at, put
@@ -36,7 +36,11 @@ def lane_recur(kind: int, hidden: int) -> Run:
             mapped, before = at(from_state, t * gate_pitch if kind == GRU else 0), at(h, (t - 1) * pitch)
             shape = (width, hidden, 1)
             matmul((mapped, LANES, 0), (bias, 1, 0), BIAS, (w, hidden, 1), (before, LANES, 0), shape, TILE)
-            cell(kind, pitch, at(gates, t * gate_pitch), mapped, at(h, t * pitch), at(c, t * pitch), pitch)
+            own, states = at(gates, t * gate_pitch), (at(h, t * pitch), at(c, t * pitch))
+            if kind == LSTM:
+                lstm_gates(pitch, own, mapped)
+            for unit in range(hidden):
+                cell(kind, pitch, unit * LANES, own, mapped, states, pitch)
 
     return run
 
@@ -54,9 +58,9 @@ def lane_recur_grad(kind: int, hidden: int) -> Run:
             put(dh, -1 - k, 0.0)
         for t in range(group[STEPS] - 1, -1, -1):
             own, mapped = at(gates, t * gate_pitch), at(from_state, t * gate_pitch)
-            cell_grad(
-                kind, pitch, own, mapped, (at(h, t * pitch), at(c, t * pitch), at(dh, t * pitch), dc), pitch
-            )
+            states = (at(h, t * pitch), at(c, t * pitch), at(dh, t * pitch), dc)
+            for unit in range(hidden):
+                cell_grad(kind, pitch, unit * LANES, own, mapped, states, pitch)
             before, d_mapped = (at(dh, (t - 1) * pitch), LANES, 0), (mapped if kind == GRU else own, LANES, 0)
             matmul(before, before, VECTORS, (w, 1, hidden), d_mapped, (hidden, width, 1), TILE)
 

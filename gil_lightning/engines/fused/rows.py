@@ -4,7 +4,7 @@ So one trajectory fills the vectors as well as many do. A row is padded to whole
 padding holds never reaches a real lane. Weights are copied to padded rows once an epoch.
 """
 
-from gil_lightning.engines.fused.cells import GATES, GRU, cell, cell_grad
+from gil_lightning.engines.fused.cells import GATES, GRU, LSTM, cell, cell_grad, lstm_gates
 from gil_lightning.engines.fused.kernel import COUNT, FIRST, SIZE, STEPS, Group, Pointers, Run, kernel
 from gil_lightning.engines.fused.matmul import VECTORS, ZERO, Matrix, add_sums, matmul
 from gil_lightning.engines.fused.simd import AVX512, LANES, Pointer, at, inline, put
@@ -104,9 +104,13 @@ def recur(kind: int, hidden: int) -> Run:
             _product(
                 mapped, (bias, 0, LANES), VECTORS, at(h, (row - count) * pitch), transposed, count, sizes
             )
-            for m in range(count):
-                own, state = at(gates, (row + m) * gate_pitch), (row + m) * pitch
-                cell(kind, hidden, own, at(mapped, m * gate_pitch), at(h, state), at(c, state), count * pitch)
+            for m in range(count if kind == LSTM else 0):
+                lstm_gates(hidden, at(gates, (row + m) * gate_pitch), at(mapped, m * gate_pitch))
+            for vector in range(pitch // LANES):  # outermost: a load that straddles a fresh store would stall
+                for m in range(count):
+                    own, state = at(gates, (row + m) * gate_pitch), (row + m) * pitch
+                    states = (at(h, state), at(c, state))
+                    cell(kind, hidden, vector * LANES, own, at(mapped, m * gate_pitch), states, count * pitch)
 
     return run
 
@@ -124,10 +128,11 @@ def recur_grad(kind: int, hidden: int) -> Run:
             put(dh, -1 - i, 0.0)
         for t in range(group[STEPS] - 1, -1, -1):
             row = t * count
-            for m in range(count):
-                own, state = (row + m) * gate_pitch, (row + m) * pitch
-                states = (at(h, state), at(c, state), at(dh, state), at(dc, m * pitch))
-                cell_grad(kind, hidden, at(gates, own), at(from_state, own), states, count * pitch)
+            for vector in range(pitch // LANES):
+                for m in range(count):
+                    k, own, state = vector * LANES, (row + m) * gate_pitch, (row + m) * pitch
+                    states = (at(h, state), at(c, state), at(dh, state), at(dc, m * pitch))
+                    cell_grad(kind, hidden, k, at(gates, own), at(from_state, own), states, count * pitch)
             before = at(dh, (row - count) * pitch)
             d_mapped = at(from_state if kind == GRU else gates, row * gate_pitch)
             _product(before, (before, pitch, LANES), VECTORS, d_mapped, w, count, sizes)
