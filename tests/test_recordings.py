@@ -325,3 +325,16 @@ def test_the_suggested_steps_end_the_oversampling(tmp_path, noise):
 def test_real_recordings_need_only_a_path(name, count, points):
     paths = read(REAL / name).paths
     assert (len(paths), paths[0].shape) == (count, (points, 2))
+
+
+def test_one_column_with_decimal_commas_is_not_taken_for_two(tmp_path):
+    (path := tmp_path / "a.csv").write_text("3,95\n4,05\n4,25\n4,10\n")
+    with pytest.raises(UserError, match="may mark decimals or separate columns"):
+        read_recordings(RecordingConfig(path=str(path)))
+    path.write_text("sep=;\n" + path.read_text())
+    assert read_recordings(RecordingConfig(path=str(path))).paths[0].tolist() == [
+        [3.95],
+        [4.05],
+        [4.25],
+        [4.1],
+    ]
