@@ -94,6 +94,13 @@ def test_a_full_disk_keeps_the_old_file(tmp_path, monkeypatch):
     assert files_of(tmp_path) == {path: b"old"}
 
 
+def test_a_failed_write_names_the_file_and_not_its_temporary(tmp_path):
+    (tmp_path / "taken").touch()
+    with pytest.raises(OSError) as raised:
+        write_atomically(path := tmp_path / "taken" / "result.json", "new")
+    assert raised.value.filename == str(path)
+
+
 def test_a_sweep_that_cannot_write_says_so_and_damages_nothing(study, tmp_path):
     def small_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))

@@ -1,6 +1,7 @@
 """Writing files so that a crash or a full disk leaves the old content whole."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ def write_atomically(path: Path, content: bytes | str, durable: bool = True) -> 
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # it is gone, or the folder is read-only
+            partial.unlink()
 
 
 def spreadsheet_text(value: Any) -> Any:
