@@ -16,7 +16,7 @@ from gil_lightning.report.table import Block, Table
 from gil_lightning.report.words import assignments, listed, number, ranges
 from gil_lightning.store.identity import variant
 
-RNN, TRANSFORMER = MODELS = ("rnn", 0.0), ("transformer", 0.0)
+MODELS = ("rnn", 0.0), ("transformer", 0.0)
 ROLES = (*MODELS, ("transformer", 0.3), ("transformer", 0.1), ("transformer", 0.01))  # as the tables' columns
 PATH_SIZES = (1, 3, 9, 50)
 AUDITED = {"model.position", "model.h0"}
