@@ -85,4 +85,4 @@ def test_standing_still_scores_the_reference():
 
 def test_on_lorenz_paths_part_while_the_distribution_holds():
     scores = Oracle("lorenz", lambda flow, starts: flow(starts + 0.5)).scores()
-    assert scores["valid_time"] < 0.6 and scores["distribution"] < 0.25 * scores["still_distribution"]
+    assert scores["valid_time"] < 0.6 and scores["distribution"] < 0.1 * scores["still_distribution"]

@@ -88,7 +88,7 @@ def test_a_single_drawing_is_scored_by_curve_distance(tmp_path):
         ("experiment=masks n_seq=1", "dtw.csv"),
         ("experiment=audit n_seq=1 seed=0", "audit.png audit.md"),
         ("experiment=regression model.steps=100 seed=0", "regression_q50.png regression_ratio.md"),
-        ("experiment=zoo n_seq=1 seed=0 data=lorenz", "league.md distribution.png"),
+        ("experiment=zoo n_seq=1 seed=0 data=lorenz data.horizon=1", "league.md distribution.png"),
     ],
 )
 def test_each_experiment_gives_its_artifacts(cli, tmp_path, args, files):

@@ -9,3 +9,4 @@ steps: 200
 box: [[-15, 15], [-20, 20], [5, 40]] # starts are uniform in it
 scale: shared # its coordinates would saturate a tanh
 rank_by: distribution # paths must part, so DTW says little
+horizon: 30 # over a shorter run, even the true equations would miss the distribution's goal
