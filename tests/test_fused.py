@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gil_lightning.engines.fused import FusedEngine
-from gil_lightning.engines.fused.simd import AVX512
+from gil_lightning.engines.fused.matmul import THIN
+from gil_lightning.engines.fused.simd import AVX512, LANES
 from gil_lightning.models import Forecaster
 
 NOISY = {"input_noise": 0.1, "predict": "change"}
@@ -26,6 +27,7 @@ CASES = {  # kind, model settings, run settings, steps of each trajectory, coord
     "gru": ("gru", {}, {}, RAGGED[:9], 2),
     "gru-narrow": ("gru", {"hidden": 5, "layers": 2, "h0": "zero"}, NOISY, RAGGED[:3], 1),
     "lstm": ("lstm", {}, {}, RAGGED, 2),
+    "lstm-thin": ("lstm", {"hidden": LANES + THIN, "layers": 2}, {}, RAGGED, 2),
     "lstm-narrow": ("lstm", {"hidden": 5, "layers": 2}, NOISY, RAGGED[:4], 1),
     "mlp": ("mlp", {}, NOISY, RAGGED, 2),
     "transformer": ("transformer", {}, {}, [100] * 3, 2),
@@ -71,6 +73,12 @@ def test_gradients_match_float64_autograd(case):
 @given(st.sampled_from(["rnn", "lstm", "transformer"]), st.lists(st.integers(1, 50), min_size=1, max_size=23))
 def test_gradients_match_for_any_lengths(kind, lengths):
     assert_gradients_match(*build(kind, {}, {}, lengths, 2))
+
+
+def test_gradients_match_when_an_lstm_unit_is_never_read():
+    run, model, paths = build(*CASES["lstm"])
+    model.network.core.bias_ih_l0.data[-3:] = torch.tensor([-20.0, -70.0, -200.0])  # the last rounds to 0
+    assert_gradients_match(run, model, paths)
 
 
 def test_gradients_match_when_attention_is_too_sharp_for_one_pass():

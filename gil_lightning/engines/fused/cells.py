@@ -7,9 +7,11 @@ from typing import Any
 
 from gil_lightning.engines.fused.simd import (
     LANES,
+    LOG2_E,
     Pointer,
     Vector,
     count_from,
+    exp2,
     fma,
     if_above,
     inline,
@@ -36,7 +38,8 @@ def lstm_gates(hidden: int, gates: Pointer, from_state: Pointer) -> None:
     """All four side by side, which idles fewer lanes. The third is a tanh: 2 sigmoid(2x) - 1."""
     for k in range(0, 4 * hidden, LANES):
         scale = if_above(2 * hidden, count_from(k), 1.0, if_above(3 * hidden, count_from(k), 2.0, 1.0))
-        store(gates, k, fma(sigmoid((load(gates, k) + load(from_state, k)) * scale), scale, 1.0 - scale))
+        power = exp2((load(gates, k) + load(from_state, k)) * (scale * -LOG2_E))
+        store(gates, k, scale / (power + 1.0) + (1.0 - scale))
 
 
 @inline
@@ -80,7 +83,8 @@ def cell_grad(
         _store_gate(from_state, 1, hidden, k, d_second)
         _store_gate(from_state, 2, hidden, k, d_new * reset)
     else:
-        write, forget, read, squashed = first, second, load(gates, 3 * hidden + k), tanh(load(c, k))
+        write, forget, read = first, second, load(gates, 3 * hidden + k)
+        squashed = load(h, k) / (read + 1e-30)  # tanh(c), for the price of a division
         d_memory = fma(d * read, 1.0 - squashed * squashed, load(dc, k))
         d_first = d_memory * new * write * (1.0 - write)
         d_second = d_memory * load(c, k - back) * forget * (1.0 - forget)

@@ -1,4 +1,4 @@
-"""The two products that every linear layer is made of, in tiles that fit the processor's registers.
+"""The products that every linear layer is made of, in tiles that fit the processor's registers.
 
 A matrix here is (pointer, floats between rows, floats between columns).
 """
@@ -19,11 +19,13 @@ from gil_lightning.engines.fused.simd import (
     rolled,
     splat,
     store,
+    sum_each,
 )
 
 Matrix = Any
 ZERO, BIAS, VECTORS = range(3)  # what a product is added to: nothing, a scalar a row, or a matrix of vectors
 
+THIN = LANES // 4  # so few columns are cheaper as dot products than as a vector
 OUTER_ROWS, OUTER_COLUMNS = (4, 5) if AVX512 else (2, 5)
 
 
@@ -94,6 +96,35 @@ def matmul(c: Matrix, start: Matrix, mode: int, a: Matrix, b: Matrix, shape: Any
         _strip(c, start, mode, a, b, depth, rows, i * wide, tall, wide)
     for i in range(vectors % wide):
         _strip(c, start, mode, a, b, depth, rows, vectors - 1 - i, tall, 1)
+
+
+@inline
+def _dots_tile(c: Pointer, pitch: int, a: Pointer, b: Pointer, vectors: int, rows: int) -> None:
+    total, sums = registers(), registers()
+    for i in range(LANES):
+        put(total, i, 0.0)
+    for v in range(vectors):
+        for r in range(rows):
+            for j in range(THIN):
+                i = r * THIN + j
+                put(total, i, fma(get(a, r * vectors + v), get(b, j * vectors + v), get(total, i)))
+    put(sums, 0, sum_each(total))
+    put(sums, 1, 0.0)
+    for r in range(rows):
+        store(c, r * pitch, load(c, r * pitch) + load(sums, r * THIN))
+
+
+@inline
+def add_dots(c: Pointer, pitch: int, a: Pointer, b: Pointer, vectors: int, rows: int) -> None:
+    """c[r][j] += the dot product of a[r] and b[j], for j < THIN. It spoils the rest of c[r]'s vector."""
+    tall = LANES // THIN
+    rest = rows % tall
+    for r in range(0, rows - rest, tall):
+        _dots_tile(at(c, r * pitch), pitch, at(a, r * vectors * LANES), b, vectors, tall)
+    if rest:
+        _dots_tile(
+            at(c, (rows - rest) * pitch), pitch, at(a, (rows - rest) * vectors * LANES), b, vectors, rest
+        )
 
 
 @inline

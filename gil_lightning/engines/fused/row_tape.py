@@ -73,8 +73,8 @@ class RowTape(Tape):
         self.each.add(rows.recur(kind, hidden), *weights, *kept)
 
         def backward() -> None:
-            dc = zeros(GROUP * padded(hidden))
-            self.each.add(rows.recur_grad(kind, hidden), self._padded_copy(w, False), *kept, h.grad, dc)
+            dc, plain = zeros(GROUP * padded(hidden)), self._padded_copy(w, False)
+            self.each.add(rows.recur_grad(kind, hidden), plain, *kept, h.grad, dc, weights[0])
             gates.grad = gates.value
             self._weight_grad(w, bias, h.value, from_state if kind == GRU else gates.grad, lag=1)
             if h0 is not None:

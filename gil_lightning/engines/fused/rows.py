@@ -6,7 +6,7 @@ padding holds never reaches a real lane. Weights are copied to padded rows once 
 
 from gil_lightning.engines.fused.cells import GATES, GRU, LSTM, cell, cell_grad, lstm_gates
 from gil_lightning.engines.fused.kernel import COUNT, FIRST, SIZE, STEPS, Group, Pointers, Run, kernel
-from gil_lightning.engines.fused.matmul import VECTORS, ZERO, Matrix, add_sums, matmul
+from gil_lightning.engines.fused.matmul import THIN, VECTORS, ZERO, Matrix, add_dots, add_sums, matmul
 from gil_lightning.engines.fused.simd import AVX512, LANES, Pointer, at, inline, put
 
 TILE_ROWS, TILE_VECTORS = (5, 5) if AVX512 else (4, 3)
@@ -120,9 +120,11 @@ def recur_grad(kind: int, hidden: int) -> Run:
     """Overwrites `gates`, and the GRU's `from_state`, with their gradients. `dc` is scratch for one step."""
     width = GATES[kind] * hidden
     pitch, gate_pitch, sizes = padded(hidden), padded(width), _sizes(width, hidden)
+    thin = hidden == LANES + THIN and width == gate_pitch  # the second vector is mostly padding
 
     def run(p: Pointers, group: Group) -> None:
-        w, gates, from_state, h, c, dh, dc, count = p[0], p[1], p[2], p[3], p[4], p[5], p[6], group[COUNT]
+        w, gates, from_state, h, c, dh, dc, transposed = p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7]
+        count = group[COUNT]
         for i in range(count * pitch // LANES):
             put(dc, i, 0.0)
             put(dh, -1 - i, 0.0)
@@ -135,6 +137,13 @@ def recur_grad(kind: int, hidden: int) -> Run:
                     cell_grad(kind, hidden, k, at(gates, own), at(from_state, own), states, count * pitch)
             before = at(dh, (row - count) * pitch)
             d_mapped = at(from_state if kind == GRU else gates, row * gate_pitch)
-            _product(before, (before, pitch, LANES), VECTORS, d_mapped, w, count, sizes)
+            dh_before = (before, pitch, LANES)
+            if thin and count == GROUP:  # with fewer, one vector a row would keep too few sums in flight
+                a, b = (d_mapped, width, 1), (w, pitch, LANES)
+                matmul(dh_before, dh_before, VECTORS, a, b, (GROUP, width, 1), (GROUP, 1))
+                last_units = at(transposed, LANES * width)
+                add_dots(at(before, LANES), pitch, d_mapped, last_units, width // LANES, GROUP)
+            else:
+                _product(before, dh_before, VECTORS, d_mapped, w, count, sizes)
 
     return run
