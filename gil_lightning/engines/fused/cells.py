@@ -7,11 +7,9 @@ from typing import Any
 
 from gil_lightning.engines.fused.simd import (
     LANES,
-    LOG2_E,
     Pointer,
     Vector,
     count_from,
-    exp2,
     fma,
     if_above,
     inline,
@@ -38,8 +36,7 @@ def lstm_gates(hidden: int, gates: Pointer, from_state: Pointer) -> None:
     """All four side by side, which idles fewer lanes. The third is a tanh: 2 sigmoid(2x) - 1."""
     for k in range(0, 4 * hidden, LANES):
         scale = if_above(2 * hidden, count_from(k), 1.0, if_above(3 * hidden, count_from(k), 2.0, 1.0))
-        power = exp2((load(gates, k) + load(from_state, k)) * (scale * -LOG2_E))
-        store(gates, k, scale / (power + 1.0) + (1.0 - scale))
+        store(gates, k, fma(sigmoid((load(gates, k) + load(from_state, k)) * scale), scale, 1.0 - scale))
 
 
 @inline
