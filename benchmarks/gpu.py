@@ -18,16 +18,16 @@ import torch
 from benchmarks import peers
 from benchmarks.models import CallsGru, Encoder, Gated
 from benchmarks.work import GRID_EPOCHS, GRID_SIZES, Cell, epoch_seconds, learner_of, print_table
+from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Learner
 from gil_lightning.engines.choice import engine_class
-from gil_lightning.engines.recipe import Recipe
-from gil_lightning.errors import describe
 from gil_lightning.objectives.next_step import NextStep
 from gil_lightning.objectives.rollout import Rollout
+from gil_lightning.utils.errors import describe
 
 MODELS = {"rnn": None, "transformer": None, "Gated": Gated, "CallsGru": CallsGru, "Encoder": Encoder}
 TOLERANCE, COMPARED_STEPS, COMPARED_EPOCHS = 1e-3, 10, 10
-RECIPES = {1: Recipe(), 3: Recipe(lr=0.01, weight_decay=0.1, clip=1, schedule="cosine", steps=20)}
+RECIPES = {1: AdamPlan(), 3: AdamPlan(lr=0.01, weight_decay=0.1, clip=1, schedule="cosine", steps=20)}
 DROPOUT = {"rnn": [[0.0]], "transformer": [[0.0], [0.01, 0.1, 0.3]]}  # of each pack
 
 
@@ -35,10 +35,10 @@ def difference(model: str, objective: type, device: torch.device) -> float:
     """The largest relative one between the losses of a pack, and of its runs alone on the CPU."""
 
     def learners() -> Iterator[Learner]:
-        for n_seq, recipe in RECIPES.items():
+        for n_seq, plan in RECIPES.items():
             run = Cell("point", "rnn" if MODELS[model] else model, n_seq, 0.1).run
             found = learner_of(replace(run, data=replace(run.data, steps=COMPARED_STEPS)), MODELS[model])  # type: ignore[call-arg]
-            yield replace(found, recipe=recipe, objective=objective())
+            yield replace(found, plan=plan, objective=objective())
 
     got = engine_class("packed")([*learners()], device).advance(COMPARED_EPOCHS)
     want = engine_class("torch")([*learners()], peers.CPU).advance(COMPARED_EPOCHS)

@@ -4,21 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gil_lightning.api import load_run as load_run
-    from gil_lightning.api import load_study as load_study
-    from gil_lightning.notebook import examples_needed as examples_needed
+    from gil_lightning.api.needed import examples_needed as examples_needed
+    from gil_lightning.api.runs import load_run as load_run
+    from gil_lightning.api.runs import load_study as load_study
     from gil_lightning.training.data import TrajectoryDataModule as TrajectoryDataModule
     from gil_lightning.training.dtw import DTWCallback as DTWCallback
     from gil_lightning.training.forecaster import Forecaster as Forecaster
 
 __version__ = "0.1.0"
 _HOMES = {
-    "load_run": "api",
-    "load_study": "api",
+    "load_run": "api.runs",
+    "load_study": "api.runs",
     "Forecaster": "training.forecaster",
     "TrajectoryDataModule": "training.data",
     "DTWCallback": "training.dtw",
-    "examples_needed": "notebook",
+    "examples_needed": "api.needed",
 }
 __all__ = list(_HOMES)
 

@@ -28,7 +28,7 @@ def learner_for(kind, lengths=(19, 4, 33), dim=2, **settings):
 
 
 def compiled_gradient(engine):
-    return engine.crews[0].gradients([engine.learners[0].read()[0]])[0]
+    return engine.lane_groups[0].gradients([engine.learners[0].read()[0]])[0]
 
 
 def assert_gradients_match(learner, tolerance=2e-5):

@@ -13,7 +13,7 @@ import torch
 from pytorch_lightning.callbacks import ModelCheckpoint
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from gil_lightning import DTWCallback, blueprints
+from gil_lightning import DTWCallback
 from gil_lightning.config import parse_run
 from gil_lightning.engines.base import Learner
 from gil_lightning.models.predictor import Predictor
@@ -27,6 +27,7 @@ from gil_lightning.sweep.executor import Event
 from gil_lightning.sweep.grid import Expander, as_grid, experiment_grids
 from gil_lightning.sweep.job import execute
 from gil_lightning.training.trained import Layout, TrainedModel
+from gil_lightning.utils import registry
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared" / "data"
@@ -91,9 +92,9 @@ def share_of_still(generate, data):
 
 
 def learner_of(run, paths, inputs=0):
-    objective = blueprints.objectives()[run.objective.kind].load()(**run.objective.options)
+    objective = registry.objectives()[run.objective.kind].load()(**run.objective.options)
     predictor, batch = predictor_of(run, paths[0].shape[1] - inputs, inputs), Batch.of(paths, run.context)
-    return Learner(predictor, batch, run.recipe(run.epochs), objective, run.seed, run.input_noise)
+    return Learner(predictor, batch, run.plan(run.epochs), objective, run.seed, run.input_noise)
 
 
 class InProcess(list):

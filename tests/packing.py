@@ -5,23 +5,25 @@ import torch
 from helpers import random_walks
 from torch import nn
 
-from gil_lightning import blueprints
+from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Learner
 from gil_lightning.engines.packed import PackedEngine
 from gil_lightning.engines.plain import TorchEngine
-from gil_lightning.engines.recipe import Recipe
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.seeds import seeded
 from gil_lightning.objectives.base import Batch
 from gil_lightning.objectives.next_step import NextStep
 from gil_lightning.objectives.rollout import Rollout
+from gil_lightning.utils import registry
 
 CPU = torch.device("cpu")
 LENGTHS = [4], [6, 3, 6, 5], [3, 5]
 RECIPES = (
-    Recipe(steps=4),
-    Recipe(lr=0.02, beta1=0.7, beta2=0.9, eps=1e-3, weight_decay=0.3, clip=0.05, schedule="cosine", steps=5),
-    Recipe(lr=0.01, eps=1e-4, clip=50, steps=2),
+    AdamPlan(steps=4),
+    AdamPlan(
+        lr=0.02, beta1=0.7, beta2=0.9, eps=1e-3, weight_decay=0.3, clip=0.05, schedule="cosine", steps=5
+    ),
+    AdamPlan(lr=0.01, eps=1e-4, clip=50, steps=2),
 )
 
 
@@ -82,11 +84,11 @@ class Hamiltonian(nn.Module):
 
 
 def ours(kind, **settings):
-    return lambda dim: blueprints.models()[kind].load()(dim, **settings)
+    return lambda dim: registry.models()[kind].load()(dim, **settings)
 
 
 NETWORKS = {
-    **{kind: ours(kind) for kind, found in blueprints.models().items() if "Baseline" not in found.ancestors},
+    **{kind: ours(kind) for kind, found in registry.models().items() if "Baseline" not in found.ancestors},
     "lstm": ours("lstm", layers=2, hidden=5),
     "transformer": ours("transformer", p_drop=0.3, p_mask=0.2),
     "universal": ours("universal", layers=2, position="trajectory", window=3),
@@ -98,11 +100,11 @@ TASKS = {"next_step": {}, "rollout": {"objective": Rollout(0.3, 3), "inputs": 1,
 
 def learners_of(network, objective=NextStep(), inputs=0, context=1, noise=0.0):  # noqa: B008
     learners = []
-    for seed, (lengths, recipe) in enumerate(zip(LENGTHS, RECIPES, strict=True)):
+    for seed, (lengths, plan) in enumerate(zip(LENGTHS, RECIPES, strict=True)):
         with seeded(seed):
             predictor = Predictor(network(2 + inputs), 2, "change" if inputs else "next")
         batch = Batch.of(random_walks(lengths, 2 + inputs, seed), context)
-        learners.append(Learner(predictor, batch, recipe, objective, seed, noise))
+        learners.append(Learner(predictor, batch, plan, objective, seed, noise))
     return learners
 
 
@@ -113,10 +115,10 @@ def difference_from_torch(name, task, device=CPU):
     engine = PackedEngine(packed, device)
     got = map(np.concatenate, zip(engine.advance(1), engine.advance(9), strict=True))
     want = TorchEngine(alone, CPU).advance(9)
-    assert [learner.step for learner in packed] == [recipe.steps for recipe in RECIPES]
+    assert [learner.step for learner in packed] == [plan.steps for plan in RECIPES]
     errors = [np.abs(ours / theirs - 1).max() for ours, theirs in zip(got, want, strict=True)]
     for ours, theirs, start in zip(packed, alone, starts, strict=True):
         moved = (ours.read() - theirs.read()).norm(dim=1) / (theirs.read() - start).norm(dim=1)
         # With Adam's usual eps, a gradient that is zero but for rounding moves its weight at random.
-        errors += moved[int(ours.recipe.eps < 1e-6) :].tolist()
+        errors += moved[int(ours.plan.eps < 1e-6) :].tolist()
     return float(np.max(errors))

@@ -9,7 +9,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from gil_lightning.data.recordings.read import read_recordings
 from gil_lightning.data.recordings.settings import RecordingConfig
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 RULES = {field.name: field.metadata["rule"] for field in fields(RecordingConfig)}
 HINT = re.compile(r"'data\.\w+=(?:[^']|'\"'\"')+'|data\.\w+=[\w/.+-]*\w")

@@ -9,11 +9,11 @@ from torch import nn
 from gil_lightning import load_run
 from gil_lightning.analysis.dynamics import Box, dynamics_of, spread_over
 from gil_lightning.data.flows import duffing, lorenz
-from gil_lightning.errors import UserError
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.runge_kutta import runge_kutta
 from gil_lightning.study import trajectory_run
 from gil_lightning.training.trained import Layout, TrainedModel
+from gil_lightning.utils.errors import UserError
 
 WELLS = [[-1, 0], [0, 0], [1, 0]]
 

@@ -6,9 +6,9 @@ import torch
 from helpers import dataset_of, fitted, make_run, planned
 
 from gil_lightning.data.dataset import Sampling, from_paths
-from gil_lightning.errors import UserError
 from gil_lightning.models.gp import Gp
 from gil_lightning.scores import mean_dtw
+from gil_lightning.utils.errors import UserError
 
 KINDS = ["nearest", "esn", "sindy", "nvar", "gp"]
 

@@ -225,19 +225,19 @@ def test_the_gradient_follows_the_masks_of_torchs_dropout(objective):
         return model
 
     learner = learner_for(smooth, objective=objective)
-    [crew], weights = FusedEngine([learner], CPU).crews, learner.read()[0]
-    [(loss, gradient)] = crew.gradients([weights])
-    assert abs(loss / crew.gradients([weights], dropout=False)[0][0] - 1) > 0.01
+    [lane_group], weights = FusedEngine([learner], CPU).lane_groups, learner.read()[0]
+    [(loss, gradient)] = lane_group.gradients([weights])
+    assert abs(loss / lane_group.gradients([weights], dropout=False)[0][0] - 1) > 0.01
     for part in torch.arange(len(weights)).split([p.numel() for p in learner.parameters.values()]):
         step = torch.zeros_like(weights).index_copy(0, part, 0.01 * F.normalize(gradient[part], dim=0))
-        up, down = (crew.gradients([weights + sign * step])[0][0] for sign in (1, -1))
+        up, down = (lane_group.gradients([weights + sign * step])[0][0] for sign in (1, -1))
         assert (up - down) / 2 == pytest.approx(float(gradient @ step), rel=0.01, abs=1e-6)
 
 
 def test_a_trace_serves_other_seeds_and_sizes_and_nothing_else():
     def traced(network, count=1):
         learner = Learner(Predictor(network, 2), Batch.of(random_walks([30] * count)))
-        return FusedEngine([learner], CPU).crews[0].captured[0]
+        return FusedEngine([learner], CPU).lane_groups[0].captured[0]
 
     def scaled(factor):
         return nn.Sequential(nn.Linear(2, 2), Function(lambda x: x * factor))

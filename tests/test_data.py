@@ -6,7 +6,7 @@ from helpers import dataset_of, planned
 from scipy.integrate import solve_ivp
 
 from gil_lightning.data.dataset import pad
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 def dataset(*args):

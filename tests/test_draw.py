@@ -14,7 +14,7 @@ from omegaconf import OmegaConf
 from gil_lightning.cli import draw
 from gil_lightning.config import RecordingConfig
 from gil_lightning.data.recordings.read import read_recordings
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 pytest.importorskip("tkinter")
 RUN = "import sys; from gil_lightning.cli.draw import main; sys.exit(main(sys.argv[1:]))"

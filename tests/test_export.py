@@ -8,9 +8,9 @@ import torch
 from helpers import ROOT, dataset_of, fitted, make_run, planned, predictor_of, trained
 
 from gil_lightning import load_run
-from gil_lightning.errors import UserError
 from gil_lightning.export.step import step_of
 from gil_lightning.training.trained import Layout, TrainedModel
+from gil_lightning.utils.errors import UserError
 
 DRIVEN = ("data=forced_duffing", "data.scale=per_axis", "data.steps=30", "data.horizon=1", "context=3")
 

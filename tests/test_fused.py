@@ -11,12 +11,12 @@ import torch
 from compiled import CPU, assert_gradients_match, jostled
 from helpers import ROOT, environment, learner_of, make_run, random_walks
 
-from gil_lightning import compile_cache
 from gil_lightning.engines.base import Unsupported, announcing_to
 from gil_lightning.engines.fused import FusedEngine, generate, program
 from gil_lightning.engines.fused.back.machine import AVX512, LANES
 from gil_lightning.engines.fused.schedule import Lanes
 from gil_lightning.engines.plain import TorchEngine
+from gil_lightning.utils import compile_cache
 
 ROLLOUT = {"objective": {"kind": "rollout", "forcing": 0.3, "horizon": 7}, "context": 2}
 NOISY = {"input_noise": 0.1, "predict": "change"}
@@ -136,7 +136,7 @@ def test_bits_do_not_depend_on_neighbours(kind, common):
     [early] = FusedEngine(together[:1], CPU).advance(4)
     together[2].predictor.network.out.bias.data[0] = float("nan")
     engine = FusedEngine(together, CPU)
-    assert engine.crews[0].workspace.lanes == Lanes.RUNS
+    assert engine.lane_groups[0].workspace.lanes == Lanes.RUNS
     losses = [np.concatenate(parts) for parts in zip(engine.advance(13), engine.advance(99), strict=True)]
     assert np.isnan(losses[2]).all() and [each.step for each in together] == [25, 25, 9, 25, 25, 25]
     losses[0] = np.r_[early, losses[0]]

@@ -10,8 +10,8 @@ from helpers import ONE_PROCESS, folders, gil, planned, trained
 from PIL import Image
 
 from gil_lightning import load_run
-from gil_lightning.errors import UserError
 from gil_lightning.store import RunFolder
+from gil_lightning.utils.errors import UserError
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from helpers import ROOT
 
 LOWER = ("training", "engines", "models", "objectives", "scores", "analysis", "data", "regression")
-UPPER = ("cli", "sweep", "search", "config", "study", "store", "report", "api", "notebook")
+UPPER = ("cli", "sweep", "search", "config", "study", "store", "report", "api")
 
 
 @pytest.mark.parametrize("package", LOWER)

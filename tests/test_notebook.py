@@ -10,7 +10,7 @@ from helpers import environment
 from torch import nn
 
 import gil_lightning
-from gil_lightning import notebook
+from gil_lightning.api import needed as notebook
 from gil_lightning.data.dataset import Sampling, from_paths
 from gil_lightning.data.recordings.settings import RecordingConfig
 

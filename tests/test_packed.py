@@ -7,11 +7,11 @@ from helpers import outcome, planned, trained
 from packing import CPU, NETWORKS, TASKS, Attention, difference_from_torch, learners_of, ours
 from torch import nn
 
+from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Learner, Unsupported
 from gil_lightning.engines.packed import PackedEngine
 from gil_lightning.engines.packed.pack import Pack
 from gil_lightning.engines.plain import TorchEngine
-from gil_lightning.engines.recipe import Recipe
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.objectives.base import Batch
 
@@ -84,7 +84,7 @@ def test_own_draws_have_the_distribution_of_torchs(draw):
     def losses(engine):
         network = Doing(2, lambda self, y: draw(y))
         network.weight.data, network.bias.data = torch.eye(2), torch.ones(2)
-        learner = Learner(Predictor(network, 2), Batch.of([np.zeros((2001, 2))] * 4), Recipe(lr=1e-9))
+        learner = Learner(Predictor(network, 2), Batch.of([np.zeros((2001, 2))] * 4), AdamPlan(lr=1e-9))
         return engine([learner], CPU).advance(4)[0]
 
     got = losses(PackedEngine)

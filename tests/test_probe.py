@@ -8,13 +8,13 @@ import torch
 from helpers import random_walks
 from torch import nn
 
+from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Learner
 from gil_lightning.engines.choice import start_engine
-from gil_lightning.engines.recipe import Recipe
-from gil_lightning.errors import UserError
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.probe import probe
 from gil_lightning.objectives.base import Batch
+from gil_lightning.utils.errors import UserError
 
 
 class Model(nn.Module):
@@ -58,7 +58,7 @@ def test_complex_weights_train_on_torch_with_a_word():
     probe(predictor, 2, 20, "mine")
     turning = np.exp(0.3j * np.arange(20))
     batch = Batch.of([np.c_[turning.real, turning.imag].astype(np.float32)])
-    learners = [Learner(predictor, batch, Recipe(lr=0.02))]
+    learners = [Learner(predictor, batch, AdamPlan(lr=0.02))]
     name, engine = start_engine("auto", None, learners, torch.device("cpu"), said.append)
     engine.advance(200)
     assert name == "torch" and len(said) == 1

@@ -65,7 +65,7 @@ def test_a_runs_identity():
 
 
 def test_the_public_names():
-    from gil_lightning.api import TrainedRun
+    from gil_lightning.api.runs import TrainedRun
 
     functions = (gil_lightning.load_run, gil_lightning.load_study, TrainedRun.generate)
     arguments = [list(inspect.signature(function).parameters) for function in functions]

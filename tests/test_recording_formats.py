@@ -15,7 +15,7 @@ from recording_helpers import assert_paths, curve, follow, hints, lines, read
 from scipy.io import savemat
 
 from gil_lightning.data.recordings import files
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 A, B, C = (curve(k) / 7 for k in range(3))  # with all their digits
 T = np.arange(40) / 100

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from recording_helpers import assert_paths, curve, follow, hints, lines, read
 
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 A, B, C = (curve(k) for k in range(3))
 A3, B3 = curve(0, dim=3), curve(1, dim=3)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from gil_lightning.config import RecordingConfig
 from gil_lightning.data.recordings import files
 from gil_lightning.data.recordings.read import read_recordings
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 REAL = Path(__file__).parents[2] / "shared" / "data"
 LOOP = np.round(1500 * np.column_stack([np.sin(np.arange(40) / 3), np.cos(np.arange(40) / 3)]), 2)

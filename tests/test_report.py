@@ -11,9 +11,9 @@ from fake_study import CYCLIC, EIGHT, POINT, RECORDING, RNN, TRANSFORMER, add_gr
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gil_lightning.cli.report import main
-from gil_lightning.errors import UserError
 from gil_lightning.report import write_report
 from gil_lightning.report.published import published
+from gil_lightning.utils.errors import UserError
 
 ODD = r"=<i id=odd>$\frac$ [bold]_a|b%&{.csv"
 

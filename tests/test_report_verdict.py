@@ -9,7 +9,6 @@ import pytest
 from fake_study import CYCLIC, LORENZ, POINT, RECORDING, RNN, TRANSFORMER, add_run, model
 
 from gil_lightning import load_study
-from gil_lightning.errors import UserError
 from gil_lightning.report import View, needed_records, trajectories
 from gil_lightning.report.needed import examples_needed
 from gil_lightning.report.needed_tables import league_table, recipes_table, verdict_table
@@ -17,6 +16,7 @@ from gil_lightning.report.ranking import compare, ranked
 from gil_lightning.report.verdict import verdict
 from gil_lightning.store import Tuning, read_study
 from gil_lightning.store.study import leading_scores
+from gil_lightning.utils.errors import UserError
 
 GRU = model("gru")
 

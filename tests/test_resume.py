@@ -7,10 +7,10 @@ import psutil
 import pytest
 from helpers import curves, folders, outcome, outcomes, planned, started, trained, wait_for
 
-from gil_lightning import signals
-from gil_lightning.errors import Stopped
 from gil_lightning.study.callbacks import Pace
 from gil_lightning.study.checkpoint import read_checkpoint
+from gil_lightning.utils import signals
+from gil_lightning.utils.errors import Stopped
 
 DROPOUT = "model=transformer p_drop=0.1 p_mask=0.1 input_noise=0.1 n_seq=2 epochs=40"
 

@@ -11,7 +11,6 @@ from recorded import spirals, stored
 
 from gil_lightning.data.dataset import Sampling, from_paths
 from gil_lightning.data.settings import FlowConfig
-from gil_lightning.errors import UserError
 from gil_lightning.scores import SCORES, evaluate, score_named
 from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.distribution import distribution_distance
@@ -19,6 +18,7 @@ from gil_lightning.scores.dtw import dtw
 from gil_lightning.scores.frechet import frechet
 from gil_lightning.scores.geometry import curve_distance
 from gil_lightning.scores.valid_time import valid_time
+from gil_lightning.utils.errors import UserError
 
 
 def circle(radius=1.0, phase=0.0):
@@ -195,11 +195,11 @@ def test_a_score_of_ones_own_is_one_function(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text("def worst(path, true): return abs(path - true).max()\nbad = abs\n")
     monkeypatch.syspath_prepend(tmp_path)
     config = stored(tmp_path, spirals(4), rank_by="mine.worst")
-    data = config.survey().config.dataset(Sampling())
+    data = config.summary().config.dataset(Sampling())
     scores = evaluate(lambda given, _: given, data)
     assert score_named("mine.worst").of(scores) == np.abs(data.truth[0] - data.truth[0][0]).max()
     assert score_named("mine.worst").relative(scores) == 1
     for name, words in [("mine.bad", "The score mine.bad raised"), ("spectrum", "no score of several")]:
         with pytest.raises(UserError, match=words):
-            replace(config, scores=(name,)).survey()
+            replace(config, scores=(name,)).summary()
     del sys.modules["mine"]

@@ -8,7 +8,7 @@ from recorded import spirals, stored, walks
 from gil_lightning.data.copies import families
 from gil_lightning.data.dataset import Sampling, from_paths
 from gil_lightning.data.settings import FlowConfig
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 RNG = np.random.default_rng(0)
 TIME = np.linspace(0, 12, 120)
@@ -54,13 +54,13 @@ def test_real_demonstrations_are_no_copies():
 
 
 def test_copies_stay_on_one_side_with_a_warning(tmp_path):
-    survey = stored(tmp_path, walks(4) * 4).survey()
-    assert "12 duplicate another" in survey.warnings[0]
+    summary = stored(tmp_path, walks(4) * 4).summary()
+    assert "12 duplicate another" in summary.warnings[0]
     for seed in range(6):
-        data = survey.config.dataset(Sampling(seed, 12))
+        data = summary.config.dataset(Sampling(seed, 12))
         assert len(data.truth) == 1 and not shared(data.truth, data.train + data.demonstrations)
         assert len(shared(data.train[:3], data.train)) == 3  # the first examples all differ
-    assert not replace(survey.config, copies="ignore").survey().warnings
+    assert not replace(summary.config, copies="ignore").summary().warnings
 
 
 def test_arrays_in_memory_are_split_alike():
@@ -81,14 +81,14 @@ def test_named_recordings_are_scored_at_every_seed(tmp_path):
         data = config.dataset(Sampling(seed, 5))
         assert np.array_equal(data.truth, [paths[2], paths[5]]) and not shared(data.truth, data.train)
     with pytest.raises(UserError, match="trial9, and no recording is called so. Use trial0"):
-        replace(config, test=("trial9",)).survey()
+        replace(config, test=("trial9",)).summary()
     with pytest.raises(UserError, match="leaves no recording to train on"):
-        replace(config, test=tuple(f"trial{i}" for i in range(7))).survey()
+        replace(config, test=tuple(f"trial{i}" for i in range(7))).summary()
 
 
 @pytest.mark.parametrize("settings", [{}, {"split": "rotate"}, {"test": ("trial1",)}])
 def test_tuning_sees_nothing_that_any_seed_scores(tmp_path, settings):
-    config = stored(tmp_path, walks(10) * 2, **settings).for_tuning().survey().config
+    config = stored(tmp_path, walks(10) * 2, **settings).for_tuning().summary().config
     trials = [config.dataset(Sampling(seed, 4, scored_on="validation")) for seed in range(8)]
     finals = [config.dataset(Sampling(seed, 4)) for seed in range(8)]
     tuned_on = [path for data in trials for path in data.truth]
@@ -98,7 +98,7 @@ def test_tuning_sees_nothing_that_any_seed_scores(tmp_path, settings):
 
 def test_tuning_needs_three_recordings(tmp_path):
     with pytest.raises(UserError, match="three different recordings"):
-        stored(tmp_path, walks(2)).for_tuning().survey()
+        stored(tmp_path, walks(2)).for_tuning().summary()
 
 
 def test_an_equation_has_starts_of_its_own_for_tuning_and_for_stopping():

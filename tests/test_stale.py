@@ -13,8 +13,8 @@ from gil_lightning.store.stale import why_stale
 EARLY = ("still_dtw", "still_distribution", "distribution", "right_attractor", "valid_time")
 
 
-def surveyed(source, **settings):
-    return replace(make_run("nearest", n_eval=2, **settings), data=source.survey().config)
+def summarised(source, **settings):
+    return replace(make_run("nearest", n_eval=2, **settings), data=source.summary().config)
 
 
 def finished(path, run, early=False, generate=None):
@@ -54,18 +54,18 @@ def test_an_equations_runs_are_tied_to_its_trajectories(tmp_path, edit):
     edit("__init__.py", "import numpy\nRATE = numpy.loadtxt(__path__[0] + '/rate.txt')")
     edit("flow.py", "import sys\ndef decay(state, alpha): return alpha * sys.modules['lab'].RATE * state")
     source = make_run(data={"function": "lab.flow.decay", "steps": 10}).data
-    folder = finished(tmp_path, run := surveyed(source))
+    folder = finished(tmp_path, run := summarised(source))
     edit("rate.txt", "1 # as before")
-    assert why_stale(folder, surveyed(source)) is None
+    assert why_stale(folder, summarised(source)) is None
     for name, text in [("rate.txt", "1.01"), ("__init__.py", "RATE = 2")]:
         edit(name, text)
-        assert surveyed(source) == run and why_stale(folder, run).retrain
+        assert summarised(source) == run and why_stale(folder, run).retrain
 
 
 def test_a_run_that_was_scored_on_a_copy_is_trained_again(tmp_path):
     source = stored(tmp_path, walks(4) * 4)
-    folder = finished(tmp_path, surveyed(replace(source, copies="ignore"), n_seq=12), early=True)
-    stale = why_stale(folder, surveyed(source, n_seq=12))
+    folder = finished(tmp_path, summarised(replace(source, copies="ignore"), n_seq=12), early=True)
+    stale = why_stale(folder, summarised(source, n_seq=12))
     assert stale.retrain and "copies" in stale.reason
 
 
@@ -75,14 +75,14 @@ def test_a_run_that_was_scored_on_a_copy_is_trained_again(tmp_path):
 )
 def test_early_runs_under_per_axis_are_outdated(tmp_path, scale, constant, retrain):
     paths = [np.c_[path, np.ones((len(path), int(constant)))] for path in spirals(4)]
-    run = surveyed(stored(tmp_path, paths, scale=scale, columns=tuple("xyz"[: 2 + constant])))
+    run = summarised(stored(tmp_path, paths, scale=scale, columns=tuple("xyz"[: 2 + constant])))
     stale = why_stale(finished(tmp_path, run, early=True), run)
     assert (stale and stale.retrain) is retrain
     assert why_stale(finished(tmp_path, run), run) is None
 
 
 def test_an_absurd_score_is_made_again(tmp_path):
-    run = surveyed(stored(tmp_path, spirals(4)))
+    run = summarised(stored(tmp_path, spirals(4)))
     stale = why_stale(finished(tmp_path, run, True, lambda given, _: given * 1e20), run)
     assert "runs away" in stale.reason and not stale.retrain
 
@@ -90,7 +90,7 @@ def test_an_absurd_score_is_made_again(tmp_path):
 def test_an_early_right_attractor_is_made_again_on_chaos(tmp_path):
     lorenz = {"function": "gil_lightning.data.flows.lorenz", "sigma": 10, "rho": 28, "beta": 8 / 3}
     source = make_run(data={"steps": 100, "box": [[1, 9]] * 3}).data
-    run = surveyed(replace(source, function=lorenz.pop("function"), options=lorenz))
+    run = summarised(replace(source, function=lorenz.pop("function"), options=lorenz))
     true = np.tile(dataset_of(run).long_run, (64, 1, 1))
     folder = finished(tmp_path, run, True, lambda given, _: true[: len(given), : given.shape[1]].copy())
     assert "right_attractor" in why_stale(folder, run).reason
@@ -98,7 +98,7 @@ def test_an_early_right_attractor_is_made_again_on_chaos(tmp_path):
 
 def test_a_score_that_is_new_or_edited_needs_no_training(tmp_path, edit):
     edit("__init__.py", "def gap(path, true): return abs(path - true).mean()")
-    plain = surveyed(stored(tmp_path, spirals(4)))
+    plain = summarised(stored(tmp_path, spirals(4)))
     run = replace(plain, data=replace(plain.data, scores=("lab.gap",)))
     assert why_stale(finished(tmp_path, plain), run).reason == "it has no lab.gap score yet"
     assert why_stale(folder := finished(tmp_path, run), run) is None

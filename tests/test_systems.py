@@ -10,8 +10,8 @@ from helpers import planned, trainer
 import gil_lightning as gil
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.settings import FlowConfig
-from gil_lightning.errors import UserError
 from gil_lightning.scores import evaluate
+from gil_lightning.utils.errors import UserError
 
 FEW = Sampling(n_eval=2)
 EQUATIONS = """
@@ -50,14 +50,14 @@ def test_an_input_is_held_until_the_next_point(own, drive):
 def test_an_equation_takes_time(own, name):
     x, t = own(name, inputs=("t",)).dataset(FEW).train[0].T
     assert x - x[0] == pytest.approx(np.sin(t), abs=1e-9) and t[-1] == 1
-    assert "data.inputs=[t]" in own(name).survey().warnings[0]
+    assert "data.inputs=[t]" in own(name).summary().warnings[0]
 
 
 def test_faulty_inputs_are_refused(own):
     with pytest.raises(UserError, match="one finite number for each time"):
-        own("pushed", inputs=("u",), drive="equations.broken").survey()
+        own("pushed", inputs=("u",), drive="equations.broken").summary()
     with pytest.raises(UserError, match="argument 'v'"):
-        own("pushed", inputs=("v",)).survey()
+        own("pushed", inputs=("v",)).summary()
 
 
 def test_a_model_sees_the_context_and_the_inputs_and_only_the_rest_is_scored():
@@ -81,12 +81,12 @@ def test_a_model_sees_the_context_and_the_inputs_and_only_the_rest_is_scored():
 def test_hidden_coordinates_are_left_out_and_need_a_context():
     whole, part = source("data=cyclic"), source("data=cyclic", "data.observe=[y]")
     assert np.array_equal(part.dataset(FEW).truth, np.array(whole.dataset(FEW).truth)[..., 1:])
-    survey = part.survey()
-    assert "hides x" in survey.check(FEW)[0] and not survey.check(replace(FEW, context=2))
+    summary = part.summary()
+    assert "hides x" in summary.check(FEW)[0] and not summary.check(replace(FEW, context=2))
     with pytest.raises(UserError, match="Use at most 200"):
-        survey.check(replace(FEW, context=201))
+        summary.check(replace(FEW, context=201))
     with pytest.raises(UserError, match="use each of x, y"):
-        replace(part, observe=(2,)).survey()
+        replace(part, observe=(2,)).summary()
 
 
 @pytest.mark.parametrize(("model", "learns"), [("gru", True), ("mlp", False)])
@@ -134,7 +134,7 @@ def test_a_dysts_system_is_followed_on_its_attractor_at_its_period():
 )
 def test_what_dysts_cannot_give_is_refused(args, words):
     with pytest.raises(UserError, match=words):
-        dysts(*args).survey()
+        dysts(*args).summary()
 
 
 def catalogue():

@@ -47,5 +47,5 @@ def test_a_constant_column_shrinks_with_the_file():
     ("scale", "factor", "warned"), [("shared", 1e4, 1), ("per_axis", 1e4, 0), ("shared", 3, 0)]
 )
 def test_an_axis_that_drowns_the_others_is_pointed_out(tmp_path, scale, factor, warned):
-    warnings = stored(tmp_path, [path * [1, factor] for path in spirals()], scale=scale).survey().warnings
+    warnings = stored(tmp_path, [path * [1, factor] for path in spirals()], scale=scale).summary().warnings
     assert sum("y spans" in line and "data.scale=per_axis" in line for line in warnings) == warned

@@ -10,12 +10,12 @@ import torch
 from numpy.typing import ArrayLike
 
 from gil_lightning.analysis import maps
-from gil_lightning.errors import UserError
 from gil_lightning.models.nearest import Nearest
 from gil_lightning.models.state import FixedState, fixed_state, in_float64
-from gil_lightning.rules import whole
 from gil_lightning.training.trained import TrainedModel, finite_numbers
-from gil_lightning.user_code import blamed_on
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import whole
+from gil_lightning.utils.user_code import blamed_on
 
 MARGIN = 1.5  # fixed points count within the data's bounding box, made this many times as wide
 STARTS, SETTLING = 128, 10  # of the search, and the steps for which each is held so that the state follows

@@ -11,10 +11,10 @@ from gil_lightning.analysis import maps
 from gil_lightning.analysis.dynamics import Box, dynamics_of
 from gil_lightning.data.dataset import Dataset, observed
 from gil_lightning.data.settings import DataSource, EquationSource
-from gil_lightning.errors import UserError
 from gil_lightning.models.runge_kutta import runge_kutta
 from gil_lightning.models.state import evaluating
 from gil_lightning.training.trained import TrainedModel
+from gil_lightning.utils.errors import UserError
 
 SIDE = 17  # points of the grid
 PAST = 3  # true steps that lead up to each, which a model with a memory needs

@@ -6,8 +6,8 @@ import shlex
 from pathlib import Path
 
 from gil_lightning.cli.parser import Parser
-from gil_lightning.errors import UserError
 from gil_lightning.store.files import write_atomically
+from gil_lightning.utils.errors import UserError
 
 
 def _check_target(file: Path, overwrite: bool) -> None:
@@ -41,7 +41,7 @@ def main(argv: list[str]) -> int:
     try:
         from tkinter import TclError
 
-        from gil_lightning.drawing import Window
+        from gil_lightning.cli.drawing_window import Window
     except ImportError:
         raise UserError("draw needs Tk, which this Python lacks. On Debian: apt install python3-tk") from None
 

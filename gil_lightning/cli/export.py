@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from gil_lightning.api import finished_run
+from gil_lightning.api.runs import finished_run
 from gil_lightning.cli.parser import Parser
-from gil_lightning.errors import UserError
-from gil_lightning.rules import whole
 from gil_lightning.store import RunFolder, write_atomically
-from gil_lightning.user_code import search_in
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import whole
+from gil_lightning.utils.user_code import search_in
 
 COMPARED, CLOSE = 20, 1e-3  # steps, and a share of the data's extent
 MOST_ROOM = 4096  # steps; attention takes memory by their square

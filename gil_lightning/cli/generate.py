@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gil_lightning.api import TrainedRun, load_run
+from gil_lightning.api.runs import TrainedRun, load_run
 from gil_lightning.cli.parser import Parser
 from gil_lightning.cli.tables import read_columns
 from gil_lightning.data.dataset import pad
-from gil_lightning.errors import UserError
 from gil_lightning.store import RunFolder, write_atomically
 from gil_lightning.store.files import spreadsheet_text
+from gil_lightning.utils.errors import UserError
 
 
 def _parser() -> Parser:

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from gil_lightning import __version__
-from gil_lightning.errors import Stopped, UserError, describe
+from gil_lightning.utils.errors import Stopped, UserError, describe
 
 COMMANDS = ("report", "preview", "draw", "generate", "export", "rescore")  # each a module of cli/
 

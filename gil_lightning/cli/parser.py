@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import NoReturn
 
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 class Parser(argparse.ArgumentParser):

@@ -12,12 +12,12 @@ from gil_lightning.data.dataset import pad
 from gil_lightning.data.recorded import warnings_of
 from gil_lightning.data.recordings.read import read_recordings
 from gil_lightning.data.recordings.table import some
-from gil_lightning.errors import UserError
 from gil_lightning.store.files import write_atomically
 from gil_lightning.sweep.configs import open_configs
 from gil_lightning.sweep.grid import Expander, as_grid
 from gil_lightning.sweep.sweeper import place_of
-from gil_lightning.user_code import search_in
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.user_code import search_in
 
 MAX_EXPORT_BYTES = 512 * 2**20  # what the reader takes back
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from gil_lightning.cli.parser import Parser
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import UserError
 from gil_lightning.scores import SCORE
 from gil_lightning.store import StoredRun, read_study
 from gil_lightning.store.lock import locked
@@ -18,7 +17,8 @@ from gil_lightning.sweep.plan import Planner
 from gil_lightning.sweep.pool import Pool
 from gil_lightning.sweep.progress import Display
 from gil_lightning.sweep.session import Session
-from gil_lightning.user_code import search_in
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.user_code import search_in
 
 
 def _parser() -> Parser:

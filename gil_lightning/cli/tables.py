@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 def read_columns(file: Path, names: list[str]) -> np.ndarray:

@@ -13,7 +13,6 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from gil_lightning.cli.parser import Parser
-from gil_lightning.errors import UserError
 from gil_lightning.store.result import strict
 from gil_lightning.sweep.configs import CONF, Configs, open_configs, searched, user_folders
 from gil_lightning.sweep.grid import Expander, Grid, as_grid, experiment_grids, is_group, options
@@ -21,7 +20,8 @@ from gil_lightning.sweep.hydra_settings import is_ours, refuse_ignored, require_
 from gil_lightning.sweep.overrides import literal
 from gil_lightning.sweep.point import AUTO, SWEEP_KEYS, choosing
 from gil_lightning.sweep.sweeper import Sweep, place_of
-from gil_lightning.user_code import search_in
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.user_code import search_in
 
 INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 EXAMPLES = """\

@@ -5,20 +5,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from gil_lightning import blueprints
-from gil_lightning.blueprints import Blueprint
-from gil_lightning.errors import UserError
-from gil_lightning.user_code import blamed_on, digest_of, find, is_installed, source_files
+from gil_lightning.utils import registry
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.registry import Spec
+from gil_lightning.utils.user_code import blamed_on, digest_of, find, is_installed, source_files
 
 CUSTOM = "custom"  # the kind of a user's model
 
 
-def model_kinds() -> dict[str, Blueprint]:
-    return blueprints.models() | blueprints.blueprints("regression", "Stepper")
+def model_kinds() -> dict[str, Spec]:
+    return registry.models() | registry.specs("regression", "MultiStepModule")
 
 
-def _changed(options: dict[str, Any], blueprint: Blueprint) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if value != blueprint.settings[key].default}
+def _changed(options: dict[str, Any], spec: Spec) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value != spec.settings[key].default}
 
 
 def _targets(value: Any) -> Iterator[str]:
@@ -40,16 +40,16 @@ class ModelConfig:
     digest: str | None = None  # of the user's source
 
     @property
-    def blueprint(self) -> Blueprint | None:
+    def spec(self) -> Spec | None:
         return model_kinds().get(self.kind)
 
     @property
     def by_gradient(self) -> bool:
-        return self.blueprint is None or "Baseline" not in self.blueprint.ancestors
+        return self.spec is None or "Baseline" not in self.spec.ancestors
 
     def values(self, changed_only: bool = False) -> dict[str, Any]:
-        if self.blueprint:
-            return _changed(self.options, self.blueprint) if changed_only else dict(self.options)
+        if self.spec:
+            return _changed(self.options, self.spec) if changed_only else dict(self.options)
         digest = {} if changed_only and self.digest is None else {"digest": self.digest}
         return {"module": self.module, **digest, **self.options}
 
@@ -68,7 +68,7 @@ class ModelConfig:
 
         from gil_lightning.models.seeds import seeded
 
-        kind = self.blueprint.load() if self.blueprint else find("model.module", str(self.module))
+        kind = self.spec.load() if self.spec else find("model.module", str(self.module))
         with seeded(seed), blamed_on(f"model={self.name}"):
             network = kind(columns, **{key: _instantiated(value) for key, value in self.options.items()})
         if not isinstance(network, nn.Module):
@@ -91,5 +91,5 @@ class ObjectiveConfig:
 
     def values(self, changed_only: bool = False) -> dict[str, Any]:
         return (
-            _changed(self.options, blueprints.objectives()[self.kind]) if changed_only else dict(self.options)
+            _changed(self.options, registry.objectives()[self.kind]) if changed_only else dict(self.options)
         )

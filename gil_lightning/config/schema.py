@@ -12,8 +12,8 @@ from gil_lightning.data import kinds
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.settings import DataSource
 from gil_lightning.regression.settings import RegressionDataConfig
-from gil_lightning.rules import POSITIVE, identity_of, one_of, setting, values_of, whole
 from gil_lightning.training.settings import Training
+from gil_lightning.utils.rules import POSITIVE, identity_of, one_of, setting, values_of, whole
 
 DATA_KINDS: dict[str, type[DataSource]] = kinds.DATA_KINDS | {RegressionDataConfig.kind: RegressionDataConfig}
 SHARED_WITH_MODEL = ("p_drop", "p_mask")  # typed at the top level, held by the models that have them

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gil_lightning import blueprints, rules
 from gil_lightning.config.parts import CUSTOM, ModelConfig, ObjectiveConfig, model_kinds
 from gil_lightning.config.schema import DATA_KINDS, SHARED_WITH_MODEL, RunConfig
 from gil_lightning.data.settings import DataSource
-from gil_lightning.errors import UserError
-from gil_lightning.rules import TEXT, checked, keys_of, one_of, optional
+from gil_lightning.utils import registry, rules
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import TEXT, checked, keys_of, one_of, optional
 
 
 def _section(group: str, values: Any, names_code: str) -> dict[str, Any]:
@@ -47,8 +47,8 @@ def parse_data(values: Any) -> DataSource:
 def parse_model(values: Any) -> ModelConfig:
     section, kinds = _section("model", values, "module"), model_kinds()
     name = TEXT.check("model.name", section.pop("name"))
-    for kind, blueprint in kinds.items():
-        if section.get("module") == blueprint.target and "kind" not in section:
+    for kind, spec in kinds.items():
+        if section.get("module") == spec.target and "kind" not in section:
             section = {key: value for key, value in section.items() if key != "module"} | {"kind": kind}
     kind = one_of(*kinds, CUSTOM).check("model.kind", section.pop("kind", CUSTOM))
     if kind != CUSTOM:
@@ -62,7 +62,7 @@ def parse_model(values: Any) -> ModelConfig:
 
 def parse_objective(values: Any) -> ObjectiveConfig:
     section = dict(values) if isinstance(values, Mapping) else {"kind": values}
-    kinds, name = blueprints.objectives(), section.pop("name", None)
+    kinds, name = registry.objectives(), section.pop("name", None)
     kind = one_of(*kinds).check("objective", section.pop("kind", name))
     return ObjectiveConfig(kind, kinds[kind].checked("objective", section))
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from gil_lightning import rules
 from gil_lightning.data.sampling import EVALUATION, Sampling
 from gil_lightning.data.scaling import Scaling, half_ranges
 from gil_lightning.data.split import Splitter
-from gil_lightning.errors import UserError
+from gil_lightning.utils import rules
+from gil_lightning.utils.errors import UserError
 
 __all__ = ["Dataset", "Sampling", "digest", "from_paths", "pad"]
 

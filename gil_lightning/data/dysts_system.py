@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gil_lightning import rules
 from gil_lightning.data.settings import DystsConfig
 from gil_lightning.data.system import System
-from gil_lightning.errors import UserError
+from gil_lightning.utils import rules
+from gil_lightning.utils.errors import UserError
 
 NUDGE = (
     1e-3  # of a coordinate's standard deviation, or of its value if that is less: populations stay positive

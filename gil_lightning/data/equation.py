@@ -10,7 +10,7 @@ from gil_lightning.data.exponent import growth_rate, nudges, places
 from gil_lightning.data.sampling import DRIVE, EVALUATION, NOISE, STOPPING, TRAINING, TUNING, Sampling
 from gil_lightning.data.scaling import Scaling, half_ranges
 from gil_lightning.data.settings import EquationSource
-from gil_lightning.data.survey import Survey, drowning
+from gil_lightning.data.summary import DataSummary, drowning
 from gil_lightning.scores import check_scores
 
 EXAMPLES = 25  # true trajectories kept for Figure 3
@@ -102,7 +102,7 @@ def _validation(source: EquationSource, sampling: Sampling) -> list[np.ndarray]:
     return list(_paths(source, sampling, STOPPING, sampling.n_eval))
 
 
-def survey(source: EquationSource) -> Survey:
+def summary(source: EquationSource) -> DataSummary:
     """Follows a few trajectories, so that a faulty equation is refused before any training."""
     _remembered.cache_clear()
     system = source.equation()
@@ -113,7 +113,7 @@ def survey(source: EquationSource) -> Survey:
     assert probe.examples is not None
     warnings = [*system.warnings, *drowning(list(probe.examples), probe.columns, source.scale)]
     hidden = [name for name in axis_names(system.dim) if name not in probe.columns]
-    return Survey(
+    return DataSummary(
         source,
         probe.columns,
         probe.inputs,

@@ -9,10 +9,10 @@ from gil_lightning.data.recordings.read import Recordings, read_recordings
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.split import Splitter
-from gil_lightning.data.survey import Survey, copying, drowning
-from gil_lightning.errors import UserError
-from gil_lightning.rules import MAX_STEPS
+from gil_lightning.data.summary import DataSummary, copying, drowning
 from gil_lightning.scores import check_scores
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import MAX_STEPS
 
 
 def _prepared(config: RecordingConfig, recordings: Recordings) -> tuple[Recordings, Splitter]:
@@ -57,7 +57,7 @@ def _warnings(config: RecordingConfig, found: Recordings, splitter: Splitter) ->
     return [*found.warnings, *copying(splitter), *drowning(found.paths, found.columns, config.scale)]
 
 
-def survey(config: RecordingConfig) -> Survey:
+def summary(config: RecordingConfig) -> DataSummary:
     if config.export is not None:
         raise UserError("data.export works with preview only: python -m gil_lightning preview ...")
     whole = read_recordings(config)
@@ -68,7 +68,7 @@ def survey(config: RecordingConfig) -> Survey:
         )
     found, splitter = _prepared(config, whole)
     check_scores(_dataset(config, found, splitter, Sampling(n_eval=1)))
-    return Survey(
+    return DataSummary(
         replace(config, path=os.path.abspath(os.path.expanduser(config.path)), digest=digest(whole.paths)),
         found.columns,
         found.inputs,

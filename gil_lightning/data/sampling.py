@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gil_lightning.rules import MAX_STEPS, MAX_TRAJECTORIES, SEED, one_of, setting, whole
+from gil_lightning.utils.rules import MAX_STEPS, MAX_TRAJECTORIES, SEED, one_of, setting, whole
 
 TRAINING, EVALUATION, NOISE, SPLIT, TUNING, STOPPING, DRIVE = range(7)  # a seed's independent streams
 

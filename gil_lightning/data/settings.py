@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from gil_lightning import rules
 from gil_lightning.data.sampling import Sampling
-from gil_lightning.rules import POSITIVE, SCALE, STEPS, TEXT, Rule, at_least, optional, setting, whole
 from gil_lightning.scores import SCORE, SCORE_LIST, check_scores, is_dotted
-from gil_lightning.user_code import source_digest
+from gil_lightning.utils import rules
+from gil_lightning.utils.rules import POSITIVE, SCALE, STEPS, TEXT, Rule, at_least, optional, setting, whole
+from gil_lightning.utils.user_code import source_digest
 
 if TYPE_CHECKING:
     from gil_lightning.data.dataset import Dataset
-    from gil_lightning.data.survey import Survey
+    from gil_lightning.data.summary import DataSummary
     from gil_lightning.data.system import System
 
 FLAG = Rule("true or false", lambda v: isinstance(v, bool))
@@ -42,7 +42,7 @@ class DataSource:
         """How much of it a run trains on, in a folder's name."""
         return f"n{n_seq}"
 
-    def survey(self) -> "Survey":
+    def summary(self) -> "DataSummary":
         """Opens and checks the data, once before a sweep."""
         raise NotImplementedError
 
@@ -80,7 +80,7 @@ class EquationSource(TrajectorySource):
 
     @property
     def is_fixed(self) -> bool:
-        """Whether a process may remember the trajectories of these settings until the next survey."""
+        """Whether a process may remember the trajectories of these settings until the next summary."""
         return True
 
     def equation(self) -> "System":
@@ -91,10 +91,10 @@ class EquationSource(TrajectorySource):
 
         return equation.dataset(self, sampling)
 
-    def survey(self) -> "Survey":
+    def summary(self) -> "DataSummary":
         from gil_lightning.data import equation
 
-        return equation.survey(self)
+        return equation.summary(self)
 
 
 @dataclass(frozen=True)
@@ -126,8 +126,8 @@ class FlowConfig(EquationSource):
 
         return of_flow(self)
 
-    def survey(self) -> "Survey":
-        return EquationSource.survey(replace(self, digest=source_digest("data.function", self.function)))
+    def summary(self) -> "DataSummary":
+        return EquationSource.summary(replace(self, digest=source_digest("data.function", self.function)))
 
 
 @dataclass(frozen=True)
@@ -170,8 +170,8 @@ class EightConfig(TrajectorySource):
 
         return replace(from_paths([figure_eight(self)], sampling, self.scale), scores=self.wanted_scores)
 
-    def survey(self) -> "Survey":
-        from gil_lightning.data.survey import Splitter, Survey
+    def summary(self) -> "DataSummary":
+        from gil_lightning.data.summary import DataSummary, Splitter
 
         check_scores(self.dataset(Sampling()))
-        return Survey(self, ["x", "y"], [], self.steps, splitter=Splitter([[0]], ["0"]))
+        return DataSummary(self, ["x", "y"], [], self.steps, splitter=Splitter([[0]], ["0"]))

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from itertools import zip_longest
 
 from gil_lightning.data.sampling import SPLIT, TUNING, Sampling
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 Family = list[int]  # the numbers of a recording and its copies
 

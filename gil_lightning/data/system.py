@@ -12,8 +12,8 @@ from scipy.integrate import ODEintWarning, odeint
 
 from gil_lightning.data import drives
 from gil_lightning.data.settings import FlowConfig
-from gil_lightning.errors import UserError
-from gil_lightning.user_code import blamed_on, find
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.user_code import blamed_on, find
 
 TIME = ("t", "time")
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gil_lightning.engines.recipe import Recipe
+from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.models.draws import Draws
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.objectives.base import Batch, Objective
@@ -28,7 +28,7 @@ class Learner:
 
     predictor: Predictor
     batch: Batch
-    recipe: Recipe = Recipe()
+    plan: AdamPlan = AdamPlan()
     objective: Objective = field(default_factory=NextStep)
     seed: int = 0
     input_noise: float = 0.0
@@ -45,9 +45,9 @@ class Learner:
     @cached_property
     def optimizer(self) -> torch.optim.AdamW:
         """Holds the moments, whichever engine computes them."""
-        recipe, parameters = self.recipe, list(self.parameters.values())
-        betas = recipe.beta1, recipe.beta2
-        adam = torch.optim.AdamW([{"params": parameters}], recipe.lr, betas, recipe.eps, recipe.weight_decay)
+        plan, parameters = self.plan, list(self.parameters.values())
+        betas = plan.beta1, plan.beta2
+        adam = torch.optim.AdamW([{"params": parameters}], plan.lr, betas, plan.eps, plan.weight_decay)
         for p in parameters:
             zeros = {"exp_avg": torch.zeros_like(p), "exp_avg_sq": torch.zeros_like(p)}
             adam.state[p] = {"step": torch.tensor(float(self.step)), **zeros}
@@ -86,10 +86,10 @@ class Learner:
 
 class Engine(Protocol):
     def __init__(self, learners: Sequence[Learner], device: torch.device) -> None:
-        """Raises Unsupported. The learners differ in seed, trajectories and recipe at most."""
+        """Raises Unsupported. The learners differ in seed, trajectories and plan at most."""
 
     def advance(self, until: int) -> list[np.ndarray]:
-        """Takes each learner to step `until`, or to its recipe's last, and returns each one's new losses.
+        """Takes each learner to step `until`, or to its plan's last, and returns each one's new losses.
 
         It begins from what the learners hold, and leaves its outcome in them.
         """

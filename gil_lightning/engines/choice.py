@@ -6,8 +6,8 @@ from importlib import import_module
 import torch
 
 from gil_lightning.engines.base import Engine, Learner, Unsupported
-from gil_lightning.errors import UserError
 from gil_lightning.models.base import Baseline
+from gil_lightning.utils.errors import UserError
 
 ENGINES = {  # imported on demand: each brings libraries that the others do without
     "torch": ("plain", "TorchEngine"),

@@ -17,27 +17,27 @@ class TorchEngine:
 
     def advance(self, until: int) -> list[np.ndarray]:
         with torch.random.fork_rng(self.gpus), torch.enable_grad():
-            return [self._train(learner, min(until, learner.recipe.steps)) for learner in self.learners]
+            return [self._train(learner, min(until, learner.plan.steps)) for learner in self.learners]
 
     def _train(self, learner: Learner, until: int) -> np.ndarray:
-        adam, recipe, losses = learner.optimizer, learner.recipe, []
+        adam, plan, losses = learner.optimizer, learner.plan, []
         generators = [torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in self.gpus)]
         parameters = list(learner.parameters.values())
         adam.param_groups[0].update(
-            betas=(recipe.beta1, recipe.beta2), eps=recipe.eps, weight_decay=recipe.weight_decay
+            betas=(plan.beta1, plan.beta2), eps=plan.eps, weight_decay=plan.weight_decay
         )
         for state in adam.state.values():
             state["step"].fill_(learner.step)
-        for rate in recipe.rates(learner.step, max(0, until - learner.step)).tolist():
+        for rate in plan.rates(learner.step, max(0, until - learner.step)).tolist():
             [seed] = np.random.SeedSequence([learner.seed, learner.step]).generate_state(1).tolist()
             for generator in generators:  # so that a model's own dropout resumes exactly too
                 generator.manual_seed(seed)
             loss = learner.loss()
             gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
             for p, gradient in zip(parameters, gradients, strict=True):
-                p.grad = gradient.clone() if recipe.clip else gradient  # two may share their memory
-            if recipe.clip:
-                torch.nn.utils.clip_grad_norm_(parameters, recipe.clip)
+                p.grad = gradient.clone() if plan.clip else gradient  # two may share their memory
+            if plan.clip:
+                torch.nn.utils.clip_grad_norm_(parameters, plan.clip)
             adam.param_groups[0]["lr"] = rate
             adam.step()
             learner.step += 1

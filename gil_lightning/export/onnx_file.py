@@ -10,9 +10,9 @@ import numpy as np
 import onnxruntime
 import torch
 
-from gil_lightning.errors import UserError
 from gil_lightning.export.step import Replaying, Step
 from gil_lightning.models.state import evaluating
+from gil_lightning.utils.errors import UserError
 
 
 @contextmanager

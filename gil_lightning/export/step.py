@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from gil_lightning.errors import UserError
 from gil_lightning.models.state import FixedState, evaluating, fixed_state
 from gil_lightning.training.trained import TrainedModel, finite_numbers
+from gil_lightning.utils.errors import UserError
 
 
 class Step(nn.Module):

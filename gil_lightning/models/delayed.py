@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor, nn
 
-from gil_lightning.errors import UserError
 from gil_lightning.models.base import Baseline
+from gil_lightning.utils.errors import UserError
 
 BLOCK = 2048  # rows whose features are held at once
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gil_lightning.models.base import Baseline
-from gil_lightning.rules import POSITIVE, whole
+from gil_lightning.utils.rules import POSITIVE, whole
 
 
 class Esn(Baseline):

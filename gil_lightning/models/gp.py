@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from torch import Tensor, nn
 
 from gil_lightning.models.delayed import BLOCK, Delayed, least_squares
-from gil_lightning.rules import whole
+from gil_lightning.utils.rules import whole
 
 # Each is (first, least, most), for standardised data. The floor on the noise keeps K invertible.
 NOISE, VARIANCE, LENGTH = (1e-2, 1e-8, 10), (1, 1e-6, 1e3), (1, 1e-2, 1e3)

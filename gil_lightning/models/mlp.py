@@ -4,7 +4,7 @@ from typing import Annotated
 
 from torch import Tensor, nn
 
-from gil_lightning.rules import DEPTH, WIDTH
+from gil_lightning.utils.rules import DEPTH, WIDTH
 
 
 class Mlp(nn.Module):

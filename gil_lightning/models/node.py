@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from gil_lightning.models.mlp import Mlp
 from gil_lightning.models.runge_kutta import runge_kutta
-from gil_lightning.rules import DEPTH, POSITIVE, WIDTH, whole
+from gil_lightning.utils.rules import DEPTH, POSITIVE, WIDTH, whole
 
 
 class Node(nn.Module):

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor, nn
 
-from gil_lightning.errors import UserError
 from gil_lightning.models.delayed import BLOCK, Delayed, least_squares
-from gil_lightning.rules import POSITIVE, whole
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import POSITIVE, whole
 
 MAX_TERMS = 7000
 

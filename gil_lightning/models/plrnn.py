@@ -5,7 +5,7 @@ from typing import Annotated
 import torch
 from torch import Tensor, nn
 
-from gil_lightning.rules import WIDTH, whole
+from gil_lightning.utils.rules import WIDTH, whole
 
 
 class Plrnn(nn.Module):

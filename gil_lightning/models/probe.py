@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from gil_lightning.errors import UserError
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.seeds import seeded
-from gil_lightning.user_code import blamed_on
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.user_code import blamed_on
 
 TRAJECTORIES, MOST_STEPS, STEPPED = 3, 64, 8
 

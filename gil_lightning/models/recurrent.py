@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from gil_lightning.models.draws import Draws
-from gil_lightning.rules import DEPTH, WIDTH, one_of
+from gil_lightning.utils.rules import DEPTH, WIDTH, one_of
 
 State = list[tuple[Tensor, Tensor]]  # for each layer, the hidden state and the LSTM's memory, both [N, H]
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gil_lightning.models.base import Baseline
 from gil_lightning.models.runge_kutta import runge_kutta
-from gil_lightning.rules import PROBABILITY, whole
+from gil_lightning.utils.rules import PROBABILITY, whole
 
 
 class Sindy(Baseline):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu, softplus
 
-from gil_lightning.rules import WIDTH, whole
+from gil_lightning.utils.rules import WIDTH, whole
 
 State = list[Tensor]  # h, and then the inputs that the convolution still sees, oldest first
 EPS = 1e-5

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from gil_lightning.models.draws import EMBEDDING_SITE, FIRST_LAYER_SITE, MASK_SITE, Draws
-from gil_lightning.rules import (
+from gil_lightning.utils.rules import (
     DEPTH,
     MAX_STEPS,
     PROBABILITY,

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gil_lightning.models.transformer import Block, Transformer
-from gil_lightning.rules import DEPTH
+from gil_lightning.utils.rules import DEPTH
 
 
 class Universal(Transformer):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gil_lightning.objectives.base import Objective
-from gil_lightning.rules import MAX_STEPS, SHARE, optional, whole
+from gil_lightning.utils.rules import MAX_STEPS, SHARE, optional, whole
 
 
 class Rollout(Objective):

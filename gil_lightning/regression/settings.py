@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from gil_lightning.data.settings import DataSource
-from gil_lightning.data.survey import Survey
-from gil_lightning.rules import POSITIVE, WIDTH, at_least, setting, whole
+from gil_lightning.data.summary import DataSummary
+from gil_lightning.utils.rules import POSITIVE, WIDTH, at_least, setting, whole
 
 
 @dataclass(frozen=True)
@@ -23,5 +23,5 @@ class RegressionDataConfig(DataSource):
     def size_label(self, n_seq: int) -> str:
         return f"q{self.n_train}"
 
-    def survey(self) -> Survey:
-        return Survey(self, [f"x{i + 1}" for i in range(self.inputs)], [], 1)
+    def summary(self) -> DataSummary:
+        return DataSummary(self, [f"x{i + 1}" for i in range(self.inputs)], [], 1)

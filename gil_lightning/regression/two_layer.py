@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from gil_lightning.models.seeds import seeded
 from gil_lightning.regression.problem import Problem
-from gil_lightning.rules import POSITIVE, whole
-from gil_lightning.training.stepper import OneBatch, Stepper
+from gil_lightning.training.multi_step import MultiStepModule, OneBatch
+from gil_lightning.utils.rules import POSITIVE, whole
 
 STRIDE = 100  # SGD steps between two points of the curves
 
@@ -28,7 +28,7 @@ class RegressionDataModule(LightningDataModule):
         return OneBatch(self.train)
 
 
-class TwoLayer(Stepper):
+class TwoLayer(MultiStepModule):
     def __init__(
         self,
         data: RegressionDataModule,

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import UserError
 from gil_lightning.report import regression, trajectories
 from gil_lightning.report.chapter import Chapter
 from gil_lightning.report.fonts import fonts_for
@@ -23,6 +22,7 @@ from gil_lightning.report.words import assignments, counted, listed, printable
 from gil_lightning.store import StoredRun, read_study, write_atomically, write_results
 from gil_lightning.store.study import Row, leading_scores
 from gil_lightning.store.unfinished import outdated_results
+from gil_lightning.utils.errors import UserError
 
 CHAPTERS: dict[str, Chapter] = {"trajectory": trajectories, "regression": regression}
 SUFFIXES = (".png", ".pdf", ".md", ".csv", ".tex")

@@ -10,9 +10,9 @@ from gil_lightning.report import published
 from gil_lightning.report.panel import Line, Panel
 from gil_lightning.report.style import MODELS, line_styles
 from gil_lightning.report.words import assignments, distinct, printable, slug
-from gil_lightning.rules import keys_of
 from gil_lightning.store import RunFolder, StoredRun
 from gil_lightning.store.identity import variant
+from gil_lightning.utils.rules import keys_of
 
 Settings = dict[str, object]
 Key = TypeVar("Key", bound=Hashable)

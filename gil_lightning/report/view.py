@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from gil_lightning.errors import UserError
 from gil_lightning.report.goal import Goal
 from gil_lightning.report.panel import Panel
 from gil_lightning.report.words import distinct, printable
 from gil_lightning.scores import SCORE, THRESHOLD, Score, score_named
 from gil_lightning.store import StoredRun
+from gil_lightning.utils.errors import UserError
 
 GOALS = (
     "Use a share of what standing still scores, as 5% or 0.05, or a score in the data's units, as dtw=2.5."

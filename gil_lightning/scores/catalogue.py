@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gil_lightning.rules import Rule
 from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.base import Score
-from gil_lightning.user_code import blamed_on, find
+from gil_lightning.utils.rules import Rule
+from gil_lightning.utils.user_code import blamed_on, find
 
 
 def _built_in() -> dict[str, Score]:

@@ -18,7 +18,7 @@ def tslearn_metrics() -> ModuleType:
     import tslearn.metrics
     from numba.extending import is_jitted
 
-    from gil_lightning.compile_cache import cached_by_source
+    from gil_lightning.utils.compile_cache import cached_by_source
 
     modules = [module for name, module in sys.modules.items() if name.startswith("tslearn.metrics")]
     functions = {value for module in modules for value in vars(module).values() if is_jitted(value)}

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gil_lightning.data.dataset import Dataset, digest, pad
-from gil_lightning.errors import UserError
 from gil_lightning.scores.attempt import Attempt, Generate, continued
 from gil_lightning.scores.base import DRAWING, EQUATION, RECORDINGS, RUNAWAY, Score
 from gil_lightning.scores.catalogue import SCORES, score_named
 from gil_lightning.scores.dtw import dtw
+from gil_lightning.utils.errors import UserError
 
 FITTED = 10  # training trajectories that are generated again
 DRAWN = 3  # long runs that are kept for figures

@@ -8,8 +8,6 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from gil_lightning.errors import UserError
-from gil_lightning.rules import values_of
 from gil_lightning.scores import THRESHOLD, score_named
 from gil_lightning.search import halving, sizes
 from gil_lightning.search.space import Recipe, Space, setting_name
@@ -19,6 +17,8 @@ from gil_lightning.sweep.overrides import as_text
 from gil_lightning.sweep.plan import Planner
 from gil_lightning.sweep.point import AUTO, Point
 from gil_lightning.sweep.schedule import Planned
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import values_of
 
 TUNING_SIZES = (2, 4, 8)  # a trial is a run at each, so that a recipe suits a range of N
 TUNING_SEED = 1_000_000  # the first of those runs' seeds
@@ -42,11 +42,11 @@ class Question:
         self.point = _for_tuning(points[0]) if self.search.tune else points[0]
         self.score = score_named(self.point.values["data"].get("rank_by", "dtw"))
         first = self._run({}, 1, self.seeds[0]).run
-        self.survey = planner.inputs.survey(self.point.run().data)
+        self.summary = planner.inputs.summary(self.point.run().data)
         self.limit = min(self.search.max_n, *(self._most(seed) for seed in self.seeds))
         if self.is_auto and not self.score.has_goal:
             raise UserError(f"n_seq=auto needs a goal, and data.rank_by={self.score.name} has none.")
-        if self.survey.count == 1:
+        if self.summary.count == 1:
             raise UserError(f"{asked} needs several trajectories, and {first.data.label} is a single one.")
         self.space = Space.of(self.point) if self.search.tune else None
         self.recipes = self.space.recipes(self.search.tune) if self.space else [{}]
@@ -109,7 +109,7 @@ class Question:
         return self._planned[key]
 
     def _most(self, seed: int) -> int:
-        return self.survey.most(replace(self.point.run().sampling, seed=seed))
+        return self.summary.most(replace(self.point.run().sampling, seed=seed))
 
     def _tuning_cells(self) -> list[tuple[int, int]]:
         """Each N with a seed that no scored run has."""
@@ -135,8 +135,8 @@ class Question:
 
     def _examples(self) -> int:
         samplings = [self._run({"scored_on": "validation"}, *cell).run.sampling for cell in self.cells]
-        if (splitter := self.survey.splitter) is None:
-            return sum(one.n_seq + self.survey.validation_count(one) for one in samplings)
+        if (splitter := self.summary.splitter) is None:
+            return sum(one.n_seq + self.summary.validation_count(one) for one in samplings)
         return len({i for one in samplings for i in splitter(one).pool[: one.n_seq] + splitter(one).scored})
 
     def _command(self, recipe: Recipe) -> str:

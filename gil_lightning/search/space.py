@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from gil_lightning.config.schema import SHARED_WITH_MODEL
-from gil_lightning.errors import UserError
-from gil_lightning.rules import keys_of
 from gil_lightning.sweep.overrides import as_text
 from gil_lightning.sweep.point import Point
 from gil_lightning.training.settings import Training
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import keys_of
 
 FIRST_AXES = (0, 1, 2, 4, 7, 3, 12, 9)  # of which no two go hand in hand over the first 16 points
 DRAWS_A_TRIAL = 32  # before a small space counts as used up

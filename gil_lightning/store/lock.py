@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 class Busy(Exception):

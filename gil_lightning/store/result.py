@@ -11,7 +11,7 @@ import numpy as np
 
 from gil_lightning import __version__
 from gil_lightning.config import RunConfig, parse_run
-from gil_lightning.rules import is_number
+from gil_lightning.utils.rules import is_number
 
 FORMAT = 2
 
@@ -37,6 +37,9 @@ class Result:
     dtw: Sequence[float | None] = ()  # one a start
     columns: Sequence[str] = ()
     held_out: Sequence[str] = ()  # the names of the recordings that were scored
+    train_points: int | None = None  # all that training was given, in points
+    dt: float | None = None  # the time between two points, where the data has one
+    stopped: str | None = None  # why training ended
     provenance: Mapping[str, str | int] = field(default_factory=dict)  # tells whether the run is stale
     versions: Mapping[str, str] = field(default_factory=installed_versions)
     format: int = FORMAT
@@ -56,6 +59,8 @@ class Result:
         epochs = run.epochs if run.model.by_gradient else None
         training = {"n_seq": run.n_seq, "p_drop": run.p_drop, "p_mask": run.p_mask, "epochs": epochs}
         scores = {"dtw_mean": self.dtw_mean, "dtw_se": self.dtw_se}
+        told = {key: getattr(self, key) for key in ("train_points", "dt", "stopped")}
+        training |= {key: value for key, value in told.items() if value is not None}
         rest = {**training, "engine": self.engine, **cost, **scores} if self.dtw else cost
         return strict({**head, "seed": run.seed, "status": self.status, **rest})
 

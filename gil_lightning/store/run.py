@@ -13,10 +13,10 @@ import yaml
 
 from gil_lightning import __version__
 from gil_lightning.config import RunConfig, parse_run
-from gil_lightning.errors import UserError
 from gil_lightning.store.files import write_atomically
 from gil_lightning.store.result import FORMAT, Result, strict
-from gil_lightning.user_code import digest_of
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.user_code import digest_of
 
 
 class DamagedFile(UserError):

@@ -27,7 +27,7 @@ class Stale:
 
 
 def why_stale(folder: RunFolder, run: RunConfig) -> Stale | None:
-    """`run` holds the settings as surveyed now. None also for a run that has not finished."""
+    """`run` holds the settings as summarised now. None also for a run that has not finished."""
     source, result = run.data, folder.read_result()
     if result is None or not isinstance(source, TrajectorySource):
         return None

@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import UserError
 from gil_lightning.store.files import spreadsheet_text, write_atomically
 from gil_lightning.store.result import Result
 from gil_lightning.store.run import DamagedFile, RunFolder
 from gil_lightning.store.tuning import Tuning, shared_settings
+from gil_lightning.utils.errors import UserError
 
 Row = dict[str, object]  # of a CSV file
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gil_lightning.config import RunConfig, parse_run
-from gil_lightning.errors import UserError
 from gil_lightning.store.files import write_atomically
 from gil_lightning.store.result import FORMAT, strict
 from gil_lightning.store.run import DamagedFile, check_format
+from gil_lightning.utils.errors import UserError
 
 
 def shared_settings(run: RunConfig) -> dict[str, object]:

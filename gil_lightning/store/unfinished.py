@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import UserError
-from gil_lightning.rules import identity_of
 from gil_lightning.scores import SCORES
 from gil_lightning.store.run import DamagedFile, RunFolder, check_archive
 from gil_lightning.store.stale import why_stale
 from gil_lightning.store.study import StoredRun, read_study
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import identity_of
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 from pytorch_lightning import Callback, Trainer
 
-from gil_lightning import signals
 from gil_lightning.study.open_run import OpenRun
+from gil_lightning.utils import signals
 
 SECONDS_AN_EPOCH = 0.25  # how long a signal may have to wait
 

@@ -10,15 +10,15 @@ from gil_lightning.store import FORMAT, DamagedFile, RunFolder, write_atomically
 from gil_lightning.store.run import check_archive, check_format
 
 if TYPE_CHECKING:
-    from gil_lightning.training.stepper import Stepper
+    from gil_lightning.training.multi_step import MultiStepModule
 
 Checkpoint = dict[str, Any]
 
 
 def write_checkpoint(
-    folder: RunFolder, module: "Stepper", optimizer: torch.optim.Optimizer, **more: Any
+    folder: RunFolder, module: "MultiStepModule", optimizer: torch.optim.Optimizer, **more: Any
 ) -> None:
-    """Not by `Trainer.save_checkpoint`: the runs of a cohort share a Trainer, and each has its own file."""
+    """Not by `Trainer.save_checkpoint`: the runs of a group share a Trainer, and each has its own file."""
     content = {
         "format": FORMAT,
         "pytorch-lightning_version": version("pytorch-lightning"),
@@ -70,7 +70,7 @@ def _from_format_1(old: Checkpoint) -> Checkpoint:
     return new | {"state_dict": weights, "moments": old["moments"]}
 
 
-def restore_optimizer(saved: Checkpoint, module: "Stepper", optimizer: torch.optim.Optimizer) -> None:
+def restore_optimizer(saved: Checkpoint, module: "MultiStepModule", optimizer: torch.optim.Optimizer) -> None:
     if "optimizer_states" in saved:
         optimizer.load_state_dict(saved["optimizer_states"][0])
         return

@@ -12,7 +12,6 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
-from gil_lightning import signals
 from gil_lightning.config import RunConfig
 from gil_lightning.engines.base import announcing_to
 from gil_lightning.store import RunFolder
@@ -20,7 +19,8 @@ from gil_lightning.study.callbacks import KeepFolders, Pace
 from gil_lightning.study.open_run import OpenRun
 from gil_lightning.study.regression_run import RegressionRun
 from gil_lightning.study.trajectory_run import TrajectoryRun
-from gil_lightning.training.cohort import Cohort
+from gil_lightning.training.group import ForecasterGroup
+from gil_lightning.utils import signals
 
 KINDS: dict[str, type[OpenRun]] = {"trajectory": TrajectoryRun, "regression": RegressionRun}
 SHARING = ("fused", "packed")  # the engines that gain by training runs together
@@ -65,7 +65,7 @@ def _train(runs: Sequence[OpenRun], gpu: int | None, report: Callable[[float], N
     try:
         if len(runs) > 1 or first.engine == "packed":
             device = torch.device("cpu" if gpu is None or first.engine != "packed" else f"cuda:{gpu}")
-            _trainer(callbacks).fit(Cohort(modules, device))
+            _trainer(callbacks).fit(ForecasterGroup(modules, device))
         else:
             _trainer(callbacks, gpu if first.engine == "torch" else None).fit(first.module, first.data)
     except SIGTERMException:  # raised between epochs, by Lightning's own handler

@@ -1,11 +1,11 @@
 """From a run's folder to its trained model. Imports no Lightning."""
 
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import UserError
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.store import RunFolder
 from gil_lightning.study.checkpoint import read_checkpoint
 from gil_lightning.training.trained import Layout, TrainedModel
+from gil_lightning.utils.errors import UserError
 
 
 def _check_source(run: RunConfig, folder: RunFolder, allow_changed: bool) -> None:

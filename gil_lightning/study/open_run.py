@@ -11,13 +11,13 @@ from gil_lightning.config import RunConfig
 from gil_lightning.store import DamagedFile, Result, RunFolder, data_label
 from gil_lightning.store.dashboard import Dashboard
 from gil_lightning.study.checkpoint import Checkpoint, read_checkpoint, restore_optimizer, write_checkpoint
-from gil_lightning.training.stepper import Stepper
+from gil_lightning.training.multi_step import MultiStepModule
 
 
 class OpenRun:
     """Keeps a module's checkpoint, curves and log in the folder. Use it with the run's lock held."""
 
-    module: Stepper
+    module: MultiStepModule
     data: LightningDataModule
 
     def __init__(self, run: RunConfig, folder: RunFolder, engine: str, warn: Callable[[str], None]) -> None:

@@ -8,8 +8,6 @@ from pytorch_lightning import Callback, Trainer
 
 from gil_lightning.analysis.flow import flow
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import describe
-from gil_lightning.rules import values_of
 from gil_lightning.store import Result, RunFolder
 from gil_lightning.study.checkpoint import Checkpoint
 from gil_lightning.study.open_run import OpenRun
@@ -17,6 +15,8 @@ from gil_lightning.training.data import TrajectoryDataModule
 from gil_lightning.training.dtw import DTWCallback
 from gil_lightning.training.forecaster import Forecaster
 from gil_lightning.training.settings import Training
+from gil_lightning.utils.errors import describe
+from gil_lightning.utils.rules import values_of
 
 SAMPLED = 1000  # numbers of the training data that a checkpoint keeps
 
@@ -25,7 +25,7 @@ def forecaster_of(run: RunConfig, data: TrajectoryDataModule) -> Forecaster:
     """Untrained, and ready for `configure_optimizers`."""
     model, columns = run.model, data.dataset.dim + len(data.dataset.inputs)
     module = Forecaster(
-        {"kind": model.kind, **model.options} if model.blueprint else model.network(columns, run.seed),
+        {"kind": model.kind, **model.options} if model.spec else model.network(columns, run.seed),
         objective={"kind": run.objective.kind, **run.objective.options},
         seed=run.seed,
         **values_of(run, Training),
@@ -106,4 +106,6 @@ class TrajectoryRun(OpenRun):
             dtw=found.dtw,
             columns=data.columns,
             held_out=data.held_out,
+            train_points=sum(map(len, data.train)),
+            stopped=history.stopped,
         )

@@ -11,9 +11,9 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf, flag_override
 
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import UserError, describe
 from gil_lightning.store import RunFolder
 from gil_lightning.sweep.overrides import as_text, literal
+from gil_lightning.utils.errors import UserError, describe
 
 
 class RunFailed(Exception):

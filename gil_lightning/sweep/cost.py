@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import UserError
 from gil_lightning.sweep.inputs import Shape
+from gil_lightning.utils.errors import UserError
 
 WORKER_BYTES = 0.6e9
 CORE_RATE = 3e10  # multiply-adds a second on the fused engine

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from gil_lightning.config import ObjectiveConfig, RunConfig
-from gil_lightning.errors import UserError
 from gil_lightning.sweep.cost import WEIGHT_COPIES, Cost, Work, check_memory
 from gil_lightning.sweep.inputs import Shape
+from gil_lightning.utils.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,10 @@ class Estimates:
         """What its model needs on any engine. Nothing of that size is allocated to find out."""
         if run.trains_network:
             return 4 * WEIGHT_COPIES * self._of(run, shape).weights
-        if run.kind == "regression" or run.model.blueprint is None:
+        if run.kind == "regression" or run.model.spec is None:
             return 0
         sizes = shape.columns, run.n_seq * shape.steps, shape.steps, run.n_eval
-        return run.model.blueprint.load().bytes_needed(*sizes, **run.model.options)  # type: ignore[attr-defined]
+        return run.model.spec.load().bytes_needed(*sizes, **run.model.options)  # type: ignore[attr-defined]
 
     def on(self, engine: str, run: RunConfig, shape: Shape) -> Cost:
         if engine != "fused":

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from gil_lightning.errors import GPU_FAILED, UserError
+from gil_lightning.utils.errors import GPU_FAILED, UserError
 
 PROBE_SECONDS = 120
 REMOTE_BYTES = 16 * 10**9  # assumed for a cluster's GPU, which cannot be asked from here

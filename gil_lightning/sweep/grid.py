@@ -14,12 +14,12 @@ from omegaconf import DictConfig, OmegaConf
 from gil_lightning.config import RunConfig
 from gil_lightning.config.parts import model_kinds
 from gil_lightning.config.schema import DATA_KINDS
-from gil_lightning.errors import UserError
-from gil_lightning.rules import keys_of, unknown_key
 from gil_lightning.sweep.configs import Configs
 from gil_lightning.sweep.hydra_settings import settings_of
 from gil_lightning.sweep.overrides import MAX_RUNS, Axis, parse_axis, too_many
 from gil_lightning.sweep.point import IN_SPACES, PART_RULES, SWEEP_KEYS, Point, Searching, choosing
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import keys_of, unknown_key
 
 TARGETS = {"data": "function", "model": "module"}  # the key that `_target_` stands for
 Grid = dict[str, Axis]

@@ -9,8 +9,8 @@ from typing import Any
 from hydra.core.utils import configure_log
 from omegaconf import DictConfig, OmegaConf
 
-from gil_lightning.errors import UserError
 from gil_lightning.sweep.configs import Configs, open_configs
+from gil_lightning.utils.errors import UserError
 
 OURS = "hydra_plugins.gil_lightning_plugin."
 EXTRAS = {  # what is typed, what must then be installed, and the extra that has it

@@ -8,13 +8,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from gil_lightning import signals
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import UserError, describe
 from gil_lightning.store import RunFolder
 from gil_lightning.store.lock import Busy, locked
 from gil_lightning.store.unfinished import lack_of
-from gil_lightning.user_code import search_in, source_digest
+from gil_lightning.utils import signals
+from gil_lightning.utils.errors import UserError, describe
+from gil_lightning.utils.user_code import search_in, source_digest
 
 
 @dataclass(frozen=True)

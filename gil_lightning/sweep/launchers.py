@@ -14,12 +14,12 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from gil_lightning.errors import Stopped, UserError, describe
 from gil_lightning.sweep.callbacks import Callbacks
 from gil_lightning.sweep.configs import Configs
 from gil_lightning.sweep.executor import Event
 from gil_lightning.sweep.job import Job, execute
 from gil_lightning.sweep.overrides import literal, quote
+from gil_lightning.utils.errors import Stopped, UserError, describe
 
 POLL_SECONDS = 0.5
 

@@ -12,7 +12,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, IntervalSweep, QuotedString
 from hydra.errors import HydraException
 
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 MAX_RUNS = 20_000
 PATH_KEYS = ("data.path", "data.export", "out", "study")

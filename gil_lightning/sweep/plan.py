@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import GPU_FAILED, UserError
 from gil_lightning.store import RunFolder, folder_name
 from gil_lightning.store.study import check_study
 from gil_lightning.store.unfinished import lack_of, of_other_trajectories, remakes
@@ -20,6 +19,7 @@ from gil_lightning.sweep.inputs import Inputs
 from gil_lightning.sweep.job import Job
 from gil_lightning.sweep.progress import duration
 from gil_lightning.sweep.schedule import Costed, Planned, may_use_gpu, schedule
+from gil_lightning.utils.errors import GPU_FAILED, UserError
 
 LONG_SECONDS = 3600
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from gil_lightning import blueprints
 from gil_lightning.config import RunConfig, parse_run
 from gil_lightning.config.parts import model_kinds
-from gil_lightning.errors import UserError
-from gil_lightning.rules import MAX_TRAJECTORIES, checked, keys_of, setting, whole
 from gil_lightning.sweep.configs import Configs
 from gil_lightning.sweep.overrides import as_text
+from gil_lightning.utils import registry
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import MAX_TRAJECTORIES, checked, keys_of, setting, whole
 
 if TYPE_CHECKING:
     from gil_lightning.sweep.grid import Expander
@@ -25,9 +25,9 @@ IN_SPACES = ("space.", "model.space.")
 NO_GRIDS = ("hydra.sweeper.grids=[]", "hydra.sweeper.recording_grids=[]")
 PART_RULES = {
     f"{group}.{key}": setting.rule
-    for group, kinds in (("model", model_kinds()), ("objective", blueprints.objectives()))
-    for blueprint in kinds.values()
-    for key, setting in blueprint.settings.items()
+    for group, kinds in (("model", model_kinds()), ("objective", registry.objectives()))
+    for spec in kinds.values()
+    for key, setting in spec.settings.items()
 }
 
 

@@ -14,8 +14,6 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, flag_override
 from omegaconf.errors import OmegaConfBaseException
 
-from gil_lightning import rules
-from gil_lightning.errors import UserError, describe
 from gil_lightning.search.driver import Search
 from gil_lightning.store.lock import locked
 from gil_lightning.sweep import machine
@@ -31,6 +29,8 @@ from gil_lightning.sweep.point import SWEEP_KEYS
 from gil_lightning.sweep.pool import Pool
 from gil_lightning.sweep.progress import Display
 from gil_lightning.sweep.session import Session, lower_is_better
+from gil_lightning.utils import rules
+from gil_lightning.utils.errors import UserError, describe
 
 LISTED = 20
 

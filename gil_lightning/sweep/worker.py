@@ -9,9 +9,9 @@ from contextlib import suppress
 from itertools import count
 from multiprocessing.connection import Connection
 
-from gil_lightning.errors import Stopped
 from gil_lightning.store.lock import Busy
 from gil_lightning.sweep.job import execute
+from gil_lightning.utils.errors import Stopped
 
 JOBS_BETWEEN_FULL_COLLECTIONS = 50
 

@@ -11,11 +11,11 @@ from pytorch_lightning import LightningDataModule
 
 from gil_lightning.data.dataset import Dataset, as_paths, from_paths, splitter_of
 from gil_lightning.data.sampling import Sampling
-from gil_lightning.data.survey import copying, drowning
-from gil_lightning.errors import UserError
+from gil_lightning.data.summary import copying, drowning
 from gil_lightning.objectives.base import Batch
-from gil_lightning.rules import SCALE, checked, keys_of
-from gil_lightning.training.stepper import OneBatch
+from gil_lightning.training.multi_step import OneBatch
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import SCALE, checked, keys_of
 
 
 def _plain(value: Any) -> Any:
@@ -25,9 +25,9 @@ def _plain(value: Any) -> Any:
 def _of_file(path: str, sampling: Sampling, settings: dict[str, Any]) -> tuple[Dataset, list[str]]:
     from gil_lightning.data.recordings.settings import RecordingConfig
 
-    survey = RecordingConfig(**checked(RecordingConfig, settings | {"path": path})).survey()
-    doubts = [*survey.warnings, *survey.check(sampling)]
-    return survey.config.dataset(sampling), doubts
+    summary = RecordingConfig(**checked(RecordingConfig, settings | {"path": path})).summary()
+    doubts = [*summary.warnings, *summary.check(sampling)]
+    return summary.config.dataset(sampling), doubts
 
 
 def _of_arrays(paths: Any, sampling: Sampling, settings: dict[str, Any]) -> tuple[Dataset, list[str]]:

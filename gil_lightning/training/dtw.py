@@ -5,9 +5,9 @@ from typing import Any
 
 from pytorch_lightning import Callback, Trainer
 
-from gil_lightning.rules import optional, whole
 from gil_lightning.scores import Evaluation, evaluate, mean_dtw
-from gil_lightning.training.stepper import Stepper
+from gil_lightning.training.multi_step import MultiStepModule
+from gil_lightning.utils.rules import optional, whole
 
 
 class DTWCallback(Callback):
@@ -23,7 +23,7 @@ class DTWCallback(Callback):
         self.watch = optional(whole(1, 10**7)).check("watch", watch)
         self.evaluation: Evaluation | None = None
 
-    def interval(self, model: Stepper) -> int:
+    def interval(self, model: MultiStepModule) -> int:
         """The steps between two points of `eval/dtw`."""
         return math.ceil(model.total_steps / (self.watch or 1))
 

@@ -11,34 +11,34 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from gil_lightning import blueprints
 from gil_lightning.data.dataset import Dataset
+from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Engine, Learner
 from gil_lightning.engines.choice import start_engine
-from gil_lightning.engines.recipe import Recipe
-from gil_lightning.errors import UserError
 from gil_lightning.models.base import Baseline
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.probe import probe
 from gil_lightning.models.seeds import seeded
 from gil_lightning.objectives.base import Batch, Objective
-from gil_lightning.rules import SEED, checked, one_of, whole
 from gil_lightning.training.data import TrajectoryDataModule
+from gil_lightning.training.multi_step import MultiStepModule
 from gil_lightning.training.settings import Training
-from gil_lightning.training.stepper import Stepper
 from gil_lightning.training.trained import Layout, TrainedModel
+from gil_lightning.utils import registry
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import SEED, checked, one_of, whole
 
 Choice = str | Mapping[str, Any]  # one of ours: "gru", or {"kind": "gru", "hidden": 32}
 
 
-def _builder(group: str, choice: Any, kinds: dict[str, blueprints.Blueprint]) -> Callable[..., Any]:
+def _builder(group: str, choice: Any, kinds: dict[str, registry.Spec]) -> Callable[..., Any]:
     options = dict(choice) if isinstance(choice, Mapping) else {"kind": choice}
-    blueprint = kinds[one_of(*kinds).check(group, options.pop("kind", None))]
-    options = blueprint.checked(group, options)
-    return lambda *arguments: blueprint.load()(*arguments, **options)
+    spec = kinds[one_of(*kinds).check(group, options.pop("kind", None))]
+    options = spec.checked(group, options)
+    return lambda *arguments: spec.load()(*arguments, **options)
 
 
-class Forecaster(Stepper):
+class Forecaster(MultiStepModule):
     """Trains `model`: your nn.Module, in place, or one of ours by name.
 
     One Lightning epoch is `steps_per_epoch` optimiser steps, each on all the training trajectories.
@@ -64,14 +64,14 @@ class Forecaster(Stepper):
         self.hparams.update(steps_per_epoch=self.steps_per_epoch, seed=self.seed)
         if not isinstance(objective, Objective):
             self.hparams["objective"] = dict(objective) if isinstance(objective, Mapping) else objective
-            objective = _builder("objective", objective, blueprints.objectives())()
+            objective = _builder("objective", objective, registry.objectives())()
         self.objective: Any = objective
         if isinstance(model, nn.Module):
             self.predictor = Predictor(model, 0, self.settings.predict)
         elif isinstance(model, type):
             raise UserError(f"Forecaster takes a model, not its class: write {model.__name__}(dim=...).")
         else:
-            _builder("model", model, blueprints.models())
+            _builder("model", model, registry.models())
             self.hparams["model"] = dict(model) if isinstance(model, Mapping) else model
         self.save_hyperparameters(dict(self.hparams))
         self.layout: Layout | None = None
@@ -79,7 +79,7 @@ class Forecaster(Stepper):
         self.planned_engine: str | None = None  # what `auto` tries first, where a sweep has chosen
         self.needs_probe = isinstance(model, nn.Module)
         self.warn: Callable[[str], None] = warnings.warn
-        self.total_steps = self.hparams.get("epochs", Recipe.steps)
+        self.total_steps = self.hparams.get("epochs", AdamPlan.steps)
         self._engine: Engine | None = None
 
     @property
@@ -117,7 +117,7 @@ class Forecaster(Stepper):
     def _adopt(self, layout: Layout) -> None:
         if "model" in self.hparams and self.layout is None:
             with seeded(self.seed):
-                network = _builder("model", self.hparams["model"], blueprints.models())(len(layout.centre))
+                network = _builder("model", self.hparams["model"], registry.models())(len(layout.centre))
             predict = "next" if isinstance(network, Baseline) else self.settings.predict
             self.predictor = Predictor(network, 0, predict)
         self.layout, self.predictor.dim = layout, len(layout.columns)
@@ -160,8 +160,8 @@ class Forecaster(Stepper):
             self.learner.batch = batch  # and Adam's moments carry over
         else:
             self.learner = Learner(self.predictor, batch, objective=self.objective, seed=self.seed)
-        self.learner.recipe, self.learner.input_noise = (
-            settings.recipe(self.total_steps),
+        self.learner.plan, self.learner.input_noise = (
+            settings.plan(self.total_steps),
             settings.input_noise,
         )
         self.learner.step, self._engine = self.history.step, None
@@ -171,7 +171,7 @@ class Forecaster(Stepper):
         assert self.learner is not None
         if "epochs" not in self.hparams and not isinstance(self.predictor.network, Baseline):
             self.total_steps = self._trainers_last_step()
-        self.learner.recipe = self.settings.recipe(self.total_steps)
+        self.learner.plan = self.settings.plan(self.total_steps)
         self._show_rate()
 
     def _trainers_last_step(self) -> int:
@@ -181,12 +181,12 @@ class Forecaster(Stepper):
             return self.history.step - trainer.global_step + last
         if self.settings.schedule != "constant":
             raise UserError("schedule=cosine needs an end: give the Trainer max_epochs or max_steps.")
-        return Recipe.steps
+        return AdamPlan.steps
 
     def _show_rate(self) -> None:
         """That of the next step, for a LearningRateMonitor, whichever engine applies it."""
         assert self.learner is not None
-        [self._rate] = self.learner.recipe.rates(self.history.step, 1).tolist()
+        [self._rate] = self.learner.plan.rates(self.history.step, 1).tolist()
         self.learner.optimizer.param_groups[0]["lr"] = self._rate
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 
-from gil_lightning.engines.recipe import Optimiser, Recipe
-from gil_lightning.rules import at_least, one_of, setting, values_of, whole
+from gil_lightning.engines.adam import AdamPlan, Optimiser
+from gil_lightning.utils.rules import at_least, one_of, setting, values_of, whole
 
 
 @dataclass(frozen=True)
 class Training(Optimiser):
+    recipe: str = setting("paper", one_of("paper", "fit"))
     epochs: int = setting(25_000, whole(1, 10**7))  # optimiser steps
     input_noise: float = setting(0.0, at_least(0))
     predict: str = setting("next", one_of("next", "change"))
     engine: str = setting("auto", one_of("auto", "fused", "torch", "packed"))
 
-    def recipe(self, steps: int) -> Recipe:
-        return Recipe(**values_of(self, Optimiser), steps=steps)
+    def plan(self, steps: int) -> AdamPlan:
+        return AdamPlan(**values_of(self, Optimiser), steps=steps)

@@ -12,10 +12,10 @@ from torch import Tensor
 from gil_lightning.data.dataset import Dataset
 from gil_lightning.data.scaling import Scaling
 from gil_lightning.engines.base import Unsupported
-from gil_lightning.errors import UserError
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.seeds import seeded
-from gil_lightning.rules import whole
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import whole
 
 MAX_POINTS = 10**7
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from gil_lightning.data.recordings.settings import AXIS_NAMES
 from gil_lightning.data.recordings.table import Remarks, hint
-from gil_lightning.errors import UserError
-from gil_lightning.rules import MAX_COORDINATES
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import MAX_COORDINATES
 
 MAX_WIDTH = 1000
 _USUAL = {1: ("point",), 2: ("point", "coordinate"), 3: AXIS_NAMES}

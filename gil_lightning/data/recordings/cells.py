@@ -9,7 +9,7 @@ import pandas as pd
 
 from gil_lightning.data.recordings.names import plain
 from gil_lightning.data.recordings.table import Table, hint, shown
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 MISSING = frozenset(("", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none", "nat", "-"))
 LARGEST = 1e30  # beyond it lie trackers' marks for "lost", and squares that float32 cannot hold

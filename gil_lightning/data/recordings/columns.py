@@ -19,8 +19,8 @@ from gil_lightning.data.recordings.names import axis, plain, role
 from gil_lightning.data.recordings.quality import check_left_out, check_unnamed, quality_columns
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import Remarks, Table, hint, some
-from gil_lightning.errors import UserError
-from gil_lightning.rules import MAX_COORDINATES
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import MAX_COORDINATES
 
 SETTINGS = "data.columns, data.time and data.id"
 

@@ -9,7 +9,7 @@ from gil_lightning.data.recordings import cells, lookup
 from gil_lightning.data.recordings.names import AXES, names_a_recording, period, quality, role, words
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import Heading, Remarks, Table, hint, shown, some
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 Blocks = dict[str, dict[int, str]]  # for each curve's name, its columns and what they are called within it
 

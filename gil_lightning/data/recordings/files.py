@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gil_lightning.data.recordings.table import Remarks, some
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 MAX_BYTES = 512 * 2**20  # of all files together, on disk and once unpacked
 _FORMATS = {

@@ -7,7 +7,7 @@ from gil_lightning.data.recordings import cells
 from gil_lightning.data.recordings.clocks import Clock, steps_of
 from gil_lightning.data.recordings.names import plain, role
 from gil_lightning.data.recordings.table import Remarks, Table
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 def owners(table: Table, ids: list[int]) -> np.ndarray:

@@ -4,7 +4,7 @@ from itertools import permutations
 
 from gil_lightning.data.recordings.names import AXES, axis, plain, quality, role, subject, words
 from gil_lightning.data.recordings.table import Heading, Table, shown, some
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 def _own_names(heading: Heading) -> list[str]:

@@ -5,7 +5,7 @@ import numpy as np
 from gil_lightning.data.recordings.columns import Roles
 from gil_lightning.data.recordings.files import natural_order
 from gil_lightning.data.recordings.table import Remarks, Table
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 NEAR = 10  # rows by which a sample may arrive late
 SHUFFLED = 0.25  # the share of steps back in time beyond which rows have no order at all

@@ -5,7 +5,7 @@ import numpy as np
 from gil_lightning.data.recordings import cells
 from gil_lightning.data.recordings.names import is_position, quality, subject, words
 from gil_lightning.data.recordings.table import Remarks, Table, hint
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 LOW = 0.6  # a confidence below it is remarked on
 _INITIALS = {"c", "p", "v"}  # confidence, probability, visibility; or, in physics, quite other things

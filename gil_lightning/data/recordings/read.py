@@ -20,7 +20,7 @@ from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import Remarks, Table
 from gil_lightning.data.recordings.timing import evenly_timed
 from gil_lightning.data.recordings.tracks import Track, find_tracks
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 MAX_NOTES = 12
 

@@ -7,7 +7,7 @@ import numpy as np
 from gil_lightning.data.recordings.table import Remarks
 from gil_lightning.data.recordings.timing import resample
 from gil_lightning.data.recordings.tracks import Track
-from gil_lightning.rules import MAX_STEPS
+from gil_lightning.utils.rules import MAX_STEPS
 
 GOOD_STEP = 0.03  # of a trajectory's extent: a letter in about 100 steps
 OVERSAMPLED = 4  # times finer than GOOD_STEP

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from gil_lightning import rules
 from gil_lightning.data.settings import FLAG, NAMES, TrajectorySource
-from gil_lightning.rules import STEPS, TEXT, optional, setting
+from gil_lightning.utils import rules
+from gil_lightning.utils.rules import STEPS, TEXT, optional, setting
 
 if TYPE_CHECKING:
     from gil_lightning.data.dataset import Dataset, Sampling
-    from gil_lightning.data.survey import Survey
+    from gil_lightning.data.summary import DataSummary
 
 AXIS_NAMES = ("trajectory", "point", "coordinate")
 
@@ -77,7 +77,7 @@ class RecordingConfig(TrajectorySource):
 
         return recorded.dataset(self, sampling)
 
-    def survey(self) -> "Survey":
+    def summary(self) -> "DataSummary":
         from gil_lightning.data import recorded
 
-        return recorded.survey(self)
+        return recorded.summary(self)

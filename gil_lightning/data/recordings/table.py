@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 def shown(text: object, width: int = 40) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gil_lightning.data.recordings.table import Remarks
 from gil_lightning.data.recordings.tracks import MIN_POINTS, Track
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 SAME_RATE = 0.01
 MAX_RATE_RATIO = 12  # past it, different units are likelier than different rates

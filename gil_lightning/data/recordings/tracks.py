@@ -10,7 +10,7 @@ from gil_lightning.data.recordings.columns import Roles
 from gil_lightning.data.recordings.points import read_points
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import Remarks, Table, shown
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 MIN_POINTS = 3
 MAX_GAP = 10  # samples in a row that may be missing

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from gil_lightning.engines.base import Learner, Unsupported
-from gil_lightning.engines.fused.crew import Crew
+from gil_lightning.engines.fused.lane_group import LaneGroup
 
 JOSTLES = (0.1, 0.1, 0.01)  # of a weight's size. One try may fall on the kink of a ReLU, or overflow
 LOSS_TOLERANCE, GRADIENT_TOLERANCE = 1e-4, 1e-3
@@ -68,22 +68,22 @@ def _is_finite(answer: tuple[float, Tensor]) -> bool:
     return bool((answer[0] + answer[1]).isfinite().all())
 
 
-def check(crew: Crew) -> None:
+def check(lane_group: LaneGroup) -> None:
     """Raises Unsupported. Where PyTorch's own answer overflows at every try, there is nothing to compare."""
-    checked, generator = crew.workspace.program.checked, torch.Generator().manual_seed(0)
+    checked, generator = lane_group.workspace.program.checked, torch.Generator().manual_seed(0)
     uses = {
         (captured, *learner.batch.lengths.tolist(), learner.batch.context): run
-        for run, (learner, captured) in enumerate(zip(crew.learners, crew.captured, strict=True))
+        for run, (learner, captured) in enumerate(zip(lane_group.learners, lane_group.captured, strict=True))
     }
     if not (waiting := {run: "" for use, run in uses.items() if use not in checked}):
         return
     for share in (*JOSTLES, 0):
-        weights = [_jostled(learner, share, generator) for learner in crew.learners]
-        answers = crew.gradients(weights, dropout=False)
+        weights = [_jostled(learner, share, generator) for learner in lane_group.learners]
+        answers = lane_group.gradients(weights, dropout=False)
         for run in [run for run, fault in waiting.items() if share or not fault]:
             learner, drops = (
-                crew.learners[run],
-                any(node.detail == "rate" for node in crew.captured[run].leaves("constant")),
+                lane_group.learners[run],
+                any(node.detail == "rate" for node in lane_group.captured[run].leaves("constant")),
             )
             if not _is_finite(want := _autograd(learner, weights[run], drops)):
                 continue

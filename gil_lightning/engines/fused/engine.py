@@ -11,8 +11,8 @@ from gil_lightning.engines.base import Learner, Unsupported
 from gil_lightning.engines.fused import choices
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.check import check
-from gil_lightning.engines.fused.crew import Crew, layout_of
 from gil_lightning.engines.fused.front.capture import Captured, Task, capture
+from gil_lightning.engines.fused.lane_group import LaneGroup, layout_of
 from gil_lightning.engines.fused.schedule import Lanes
 
 
@@ -25,11 +25,11 @@ def _count(learner: Learner) -> int:
     return len(learner.batch.points)
 
 
-def _alone(learner: Learner, captured: Captured) -> Crew:
-    return Crew([learner], [captured], choices.lanes_alone(captured, _count(learner)))
+def _alone(learner: Learner, captured: Captured) -> LaneGroup:
+    return LaneGroup([learner], [captured], choices.lanes_alone(captured, _count(learner)))
 
 
-def _crews(captured: dict[Learner, Captured]) -> list[Crew]:
+def _lane_groups(captured: dict[Learner, Captured]) -> list[LaneGroup]:
     """Like runs fill vectors, the largest first."""
     vectors: dict[Any, list[list[Learner]]] = defaultdict(list)
     for learner in sorted(captured, key=_count, reverse=True):
@@ -38,22 +38,25 @@ def _crews(captured: dict[Learner, Captured]) -> list[Crew]:
         if (vector := next(room, None)) is None:
             like.append(vector := [])
         vector.append(learner)
-    crews = []
+    lane_groups = []
     for vector in (each for like in vectors.values() for each in like):
         if choices.sharing_pays(captured[vector[0]], list(map(_count, vector))):
-            crews.append(Crew(vector, [captured[learner] for learner in vector], Lanes.RUNS))
+            lane_groups.append(LaneGroup(vector, [captured[learner] for learner in vector], Lanes.RUNS))
         else:
-            crews += [_alone(learner, captured[learner]) for learner in vector]
-    return crews
+            lane_groups += [_alone(learner, captured[learner]) for learner in vector]
+    return lane_groups
 
 
 class FusedEngine:
     def __init__(self, learners: Sequence[Learner], device: torch.device) -> None:
         if device.type != "cpu":
             raise Unsupported("it compiles for the CPU only")
-        self.learners, self.crews = learners, _crews({learner: _captured(learner) for learner in learners})
-        for crew in self.crews:
-            check(crew)
+        self.learners, self.lane_groups = (
+            learners,
+            _lane_groups({learner: _captured(learner) for learner in learners}),
+        )
+        for lane_group in self.lane_groups:
+            check(lane_group)
 
     @staticmethod
     def refusal(learner: Learner) -> str | None:
@@ -77,10 +80,10 @@ class FusedEngine:
 
     def advance(self, until: int) -> list[np.ndarray]:
         new = {}
-        for crew in self.crews:
-            longest = max(int(learner.batch.lengths.max()) for learner in crew.learners)
+        for lane_group in self.lane_groups:
+            longest = max(int(learner.batch.lengths.max()) for learner in lane_group.learners)
             for learner, captured, (losses, state) in zip(
-                crew.learners, crew.captured, crew.advance(until), strict=True
+                lane_group.learners, lane_group.captured, lane_group.advance(until), strict=True
             ):
                 has_idled = learner.batch.lengths.max() < longest  # where it may have overflowed
                 if has_idled and not state.isfinite().all() and learner.read().isfinite().all():

@@ -18,7 +18,7 @@ class Place(NamedTuple):
 
 
 class Memory:
-    """The areas are `work`, `tape` (what is kept for every block), and those that the engine fills."""
+    """The areas are `work`, `saved` (what is kept for every block), and those that the engine fills."""
 
     def __init__(self, schedule: Schedule, weights: dict[str, int], columns: int, width: int) -> None:
         """`weights` gives each one's offset. `width` is the number of lanes."""
@@ -43,9 +43,9 @@ class Memory:
             elif node.op in ("key", "trajectory", "scale"):
                 self.places[node] = Place("constants" if node.op == "scale" else node.op, 0)
         self._place_results()
-        self.sizes["tape"] |= self.align  # an odd number of cache lines spreads the blocks over the cache
+        self.sizes["saved"] |= self.align  # an odd number of cache lines spreads the blocks over the cache
         for node, place in self.places.items():
-            if place.area in ("tape", "tables"):
+            if place.area in ("saved", "tables"):
                 self.places[node] = place._replace(pitch=self.sizes[place.area])
         for node in schedule.nodes:
             if self._home(node) is not node:
@@ -100,7 +100,7 @@ class Memory:
             if node in self.places or node.op in ("number", "own_gradient"):
                 continue
             if node.stepwise and (depth[node] == float("inf") or len({each for _, each, _ in uses}) > 1):
-                self.places[node] = self._take("tape", node.size)
+                self.places[node] = self._take("saved", node.size)
             elif node.stepwise and depth[node]:
                 ring, pitch = 1 << int(depth[node] - 1).bit_length(), self._padded(node.size) | self.align
                 self.places[node] = self._take("work", ring * pitch)._replace(pitch=pitch, ring=ring)

@@ -107,10 +107,10 @@ class Workspace:
         self.constants = zeros(sizes["constants"], unit(self.lanes, "constants"))
         self.set_constants()
         weights = zeros(layout.shared, LANES) if self.lanes is Lanes.RUNS else self.state
-        tape = zeros(blocks + 2 * margin, sizes["tape"] * wide)[margin:]
+        saved = zeros(blocks + 2 * margin, sizes["saved"] * wide)[margin:]
         self._arrays = {  # each with its type, and the size that the code relies on
             "work": (zeros(sizes["work"], wide), np.float32, sizes["work"] * wide),
-            "tape": (tape, np.float32, (blocks + margin) * sizes["tape"] * wide),
+            "saved": (saved, np.float32, (blocks + margin) * sizes["saved"] * wide),
             "weights": (weights, np.float32, layout.shared * unit(self.lanes, "weights")),
             "constants": (self.constants, np.float32, sizes["constants"] * unit(self.lanes, "constants")),
             "gradients": (zeros(layout.shared, wide), np.float32, layout.shared * wide),

@@ -64,7 +64,7 @@ class PackedEngine:
         losses: dict[Learner, np.ndarray] = {}
         with self._on_device():
             for pack in self.packs:
-                steps = [max(0, min(until, each.recipe.steps) - each.step) for each in pack.learners]
+                steps = [max(0, min(until, each.plan.steps) - each.step) for each in pack.learners]
                 losses |= zip(pack.learners, pack.take(steps), strict=True)
                 pack.store(steps)
         return [losses[learner] for learner in self.learners]

@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from gil_lightning.engines.adam import CLIP, CLIP_GUARD, EPS, KEEP, RATE, TAKE1, TAKE2, UNBIAS
 from gil_lightning.engines.base import Learner, Unsupported
 from gil_lightning.engines.packed.replay import Replay
 from gil_lightning.engines.packed.trial import Trial, agree, tensors_of
-from gil_lightning.engines.recipe import CLIP, CLIP_GUARD, EPS, KEEP, RATE, TAKE1, TAKE2, UNBIAS
 from gil_lightning.models.draws import Draws
 
-IS_ACTIVE = 7  # the column that follows `Recipe.coefficients`
+IS_ACTIVE = 7  # the column that follows `AdamPlan.coefficients`
 STEPS_A_TABLE = 1024
 
 
@@ -134,7 +134,7 @@ class Pack:
             rows = losses[done : done + STEPS_A_TABLE]
             is_active = np.arange(done, done + len(rows))[:, None] < steps
             table = np.stack(
-                [each.recipe.coefficients(each.step + done, len(rows)) for each in self.learners], 1
+                [each.plan.coefficients(each.step + done, len(rows)) for each in self.learners], 1
             )
             for row, now in zip(rows, self.loss.new_tensor(np.dstack([table, is_active])), strict=True):
                 self.coefficients.copy_(now)
@@ -154,7 +154,7 @@ class Pack:
 
 
 def _adam(state: Tensor, gradient: Tensor, coefficients: Tensor) -> None:
-    """As `Recipe.coefficients` lays down, with a row of them for each row of `gradient`."""
+    """As `AdamPlan.coefficients` lays down, with a row of them for each row of `gradient`."""
     (weights, mean, square), c = state, coefficients.T[..., None]
     mean, square = mean.lerp(gradient, c[TAKE1]), square.lerp(gradient.square(), c[TAKE2])
     weights = c[KEEP] * weights - c[RATE] * mean / (square.sqrt() * c[UNBIAS] + c[EPS])

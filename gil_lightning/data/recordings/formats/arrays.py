@@ -15,7 +15,7 @@ from gil_lightning.data.recordings.formats.request import Request
 from gil_lightning.data.recordings.formats.variables import Variable
 from gil_lightning.data.recordings.names import role
 from gil_lightning.data.recordings.table import Table, shown
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 _DAMAGED = (ValueError, EOFError, MemoryError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
 

@@ -12,8 +12,8 @@ from gil_lightning.data.recordings.formats.request import Request
 from gil_lightning.data.recordings.formats.variables import Variables, choose, is_clock, leaf
 from gil_lightning.data.recordings.names import role
 from gil_lightning.data.recordings.table import Table, hint, shown, some
-from gil_lightning.errors import UserError
-from gil_lightning.rules import MAX_COORDINATES
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import MAX_COORDINATES
 
 
 def _with_clocks(variables: Variables, paths: list[str], request: Request) -> list[list[str]]:

@@ -12,7 +12,7 @@ from gil_lightning.data.recordings.formats.assemble import assemble
 from gil_lightning.data.recordings.formats.request import Request, library, parsing
 from gil_lightning.data.recordings.formats.variables import Variable, Variables
 from gil_lightning.data.recordings.table import Table
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 def is_inside(group: Any, name: str) -> bool:

@@ -11,7 +11,7 @@ from gil_lightning.data.recordings.cells import MISSING, STAMP, is_value, number
 from gil_lightning.data.recordings.formats.header import find_header, is_header
 from gil_lightning.data.recordings.names import is_unit, plain, role
 from gil_lightning.data.recordings.table import Heading, Remarks, shown
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 Lines = dict[int, str]  # by line number

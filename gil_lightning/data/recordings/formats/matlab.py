@@ -14,7 +14,7 @@ from gil_lightning.data.recordings.formats.hdf5 import is_inside
 from gil_lightning.data.recordings.formats.request import Request, library, parsing
 from gil_lightning.data.recordings.formats.variables import Variable, listing
 from gil_lightning.data.recordings.table import Table, some
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 _COMPRESSED = 15  # the type of an element of a version 5 file
 Found = Iterator[tuple[str, Variable | None]]  # None for an object, such as a table, which only MATLAB reads

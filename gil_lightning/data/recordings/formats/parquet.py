@@ -12,8 +12,8 @@ from gil_lightning.data.recordings.formats.header import find_header
 from gil_lightning.data.recordings.formats.request import Request, library, parsing
 from gil_lightning.data.recordings.formats.tabulate import headings
 from gil_lightning.data.recordings.table import Heading, Table, shown
-from gil_lightning.errors import UserError
-from gil_lightning.rules import MAX_COORDINATES
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import MAX_COORDINATES
 
 _TUPLE = re.compile(r"\('.*', '.*'\)")  # how pandas names a column under a header of several rows
 

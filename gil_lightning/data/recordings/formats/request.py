@@ -11,7 +11,7 @@ from types import ModuleType
 from gil_lightning.data.recordings.files import check_size
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import Remarks, shown
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 @dataclass

@@ -7,7 +7,7 @@ from gil_lightning.data.recordings.formats.header import MAX_ROWS, is_header
 from gil_lightning.data.recordings.formats.variables import named
 from gil_lightning.data.recordings.names import role
 from gil_lightning.data.recordings.table import Remarks, hint, shown
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 _NUMBER = re.compile(r'(?:^|[,;\t| ])"?[-+]?\.?\d')
 _SEPARATOR = re.compile(r'["\s]*[,;\t|]["\s]*')

@@ -7,7 +7,7 @@ from gil_lightning.data.recordings.axes import MAX_WIDTH, arranged
 from gil_lightning.data.recordings.names import role
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import Heading, Remarks, Table, shown
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 def _stacked(source: str, array: np.ndarray, header: list[Heading] | None, width: int | None = None) -> Table:

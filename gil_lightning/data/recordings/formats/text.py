@@ -16,7 +16,7 @@ from gil_lightning.data.recordings.formats.layout import Layout, find_layout, sp
 from gil_lightning.data.recordings.formats.request import Request
 from gil_lightning.data.recordings.formats.sections import sections
 from gil_lightning.data.recordings.table import Table
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 HEAD = 400  # lines that decide the layout
 MAX_LINE = 20_000  # characters

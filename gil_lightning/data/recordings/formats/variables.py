@@ -16,7 +16,7 @@ import numpy as np
 from gil_lightning.data.recordings.files import natural_order
 from gil_lightning.data.recordings.names import names_a_recording, period, plain, role
 from gil_lightning.data.recordings.table import hint, shown
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 @dataclass(frozen=True)

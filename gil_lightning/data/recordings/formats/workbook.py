@@ -11,7 +11,7 @@ from gil_lightning.data.recordings.formats import text
 from gil_lightning.data.recordings.formats.request import Request, library, parsing
 from gil_lightning.data.recordings.formats.variables import named
 from gil_lightning.data.recordings.table import Table, hint, shown
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 _PLAIN = str.maketrans('\t\r\n"', "    ")
 

@@ -13,7 +13,7 @@ from gil_lightning.engines.fused.schedule import CHUNK, Kernel, Lanes, Pass
 
 # The function's table holds these addresses, then these integers, then each attention's scratch.
 POINTERS = (
-    *("work", "tape", "weights", "constants", "gradients", "groups"),
+    *("work", "saved", "weights", "constants", "gradients", "groups"),
     *("state", "own_gradients", "runs", "owners", "keys", "coefficients", "losses"),
 )
 INTEGERS = ("group count", "run count", "stride")
@@ -128,6 +128,6 @@ class Driver:
                 with code.loop(0, blocks) as block:
                     place = memory.places[node]
                     self._clear(
-                        code.at(self.frame["tape"], (place.offset + block_offset(place, block)) * LANES),
+                        code.at(self.frame["saved"], (place.offset + block_offset(place, block)) * LANES),
                         node.size,
                     )

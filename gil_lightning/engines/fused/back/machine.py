@@ -9,8 +9,8 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from gil_lightning.compile_cache import cache_folder, processor
 from gil_lightning.engines.base import announce
+from gil_lightning.utils.compile_cache import cache_folder, processor
 
 NAME, FEATURES = processor()
 X86 = platform.machine().lower() in ("x86_64", "amd64")

@@ -6,14 +6,14 @@ carries the loss, then the shared weights, then those of each trajectory.
 
 from typing import Any
 
+from gil_lightning.engines.adam import CLIP_GUARD
 from gil_lightning.engines.fused.back.code import Code, Variable
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.shuffles import sum_each, transpose
-from gil_lightning.engines.recipe import CLIP_GUARD
 
 ROWS = 4
 RUN = ("first lane", "end lane", "length")  # a run's record; the length is that of its rows
-COEFFICIENTS = 7  # as `Recipe.coefficients` gives them
+COEFFICIENTS = 7  # as `AdamPlan.coefficients` gives them
 
 
 def _row(code: Code, frame: dict[str, Any], run: Any, row: int) -> str:
@@ -59,7 +59,7 @@ def add_lanes(code: Code, frame: dict[str, Any], shared: int, in_order: bool) ->
 
 
 def adam(code: Code, frame: dict[str, Any], epoch: Any) -> None:
-    """As `Recipe.coefficients` says. It leaves the gradient at zero."""
+    """As `AdamPlan.coefficients` says. It leaves the gradient at zero."""
     with code.loop(0, frame["run count"]) as run:
         record, end = epoch * frame["run count"] + run, code.integer(frame["runs"], run * len(RUN) + 2)
         keep, rate, unbias, take1, take2, eps, clip = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from gil_lightning.errors import Stopped
+from gil_lightning.utils.errors import Stopped
 
 _received: list[int] = []
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gil_lightning.rules import POSITIVE, PROBABILITY, at_least, one_of, optional, setting
+from gil_lightning.utils.rules import POSITIVE, PROBABILITY, at_least, one_of, optional, setting
 
 CLIP_GUARD = 1e-6  # as in torch.nn.utils.clip_grad_norm_
-# The columns of `Recipe.coefficients`.
+# The columns of `AdamPlan.coefficients`.
 KEEP, RATE, UNBIAS, TAKE1, TAKE2, EPS, CLIP = range(7)
 
 
@@ -25,7 +25,7 @@ class Optimiser:
 
 
 @dataclass(frozen=True)
-class Recipe(Optimiser):
+class AdamPlan(Optimiser):
     steps: int = 2**31 - 1
 
     def rates(self, first: int, count: int) -> np.ndarray:

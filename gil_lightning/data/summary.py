@@ -9,8 +9,8 @@ import numpy as np
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.scaling import half_ranges
 from gil_lightning.data.split import Splitter
-from gil_lightning.errors import UserError
-from gil_lightning.rules import MAX_TRAJECTORIES
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import MAX_TRAJECTORIES
 
 if TYPE_CHECKING:
     from gil_lightning.data.settings import DataSource
@@ -19,7 +19,7 @@ DROWNED = 20  # a range this many times smaller is lost within a goal of 5%
 
 
 @dataclass(frozen=True)
-class Survey:
+class DataSummary:
     config: "DataSource"  # completed by the digest of what it reads
     columns: list[str]
     inputs: list[str]

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gil_lightning.config import RunConfig
-from gil_lightning.errors import UserError
-from gil_lightning.rules import POSITIVE, optional
 from gil_lightning.store import RunFolder, read_study, results_table
-from gil_lightning.user_code import search_in
+from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import POSITIVE, optional
+from gil_lightning.utils.user_code import search_in
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -22,7 +22,7 @@ class OneBatch:
         return 1
 
 
-class Stepper(pl.LightningModule):
+class MultiStepModule(pl.LightningModule):
     """Lightning's own step costs about a hundred of the fused engine's, so optimisation is manual."""
 
     total_steps: int
@@ -33,7 +33,7 @@ class Stepper(pl.LightningModule):
         self.steps_per_epoch, self.history = steps_per_epoch, History()
 
     @property
-    def models(self) -> Sequence["Stepper"]:
+    def models(self) -> Sequence["MultiStepModule"]:
         """Those that a fit of this module trains."""
         return [self]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from typing import Any
 
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 @dataclass(frozen=True)

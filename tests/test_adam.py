@@ -28,17 +28,13 @@ def learner(kind="rnn", lengths=(9, 4, 7), inputs=0, **settings):
 
 
 def by_hand(own):
-    recipe, parameters = own.recipe, list(own.predictor.parameters())
-    adam = torch.optim.AdamW(
-        parameters, recipe.lr, (recipe.beta1, recipe.beta2), recipe.eps, recipe.weight_decay
-    )
-    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(
-        adam, STEPS if recipe.schedule == "cosine" else 10**12
-    )
+    plan, parameters = own.plan, list(own.predictor.parameters())
+    adam = torch.optim.AdamW(parameters, plan.lr, (plan.beta1, plan.beta2), plan.eps, plan.weight_decay)
+    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(adam, STEPS if plan.schedule == "cosine" else 10**12)
     for _ in range(STEPS):
         adam.zero_grad()
         own.loss().backward()
-        torch.nn.utils.clip_grad_norm_(parameters, recipe.clip or np.inf)
+        torch.nn.utils.clip_grad_norm_(parameters, plan.clip or np.inf)
         adam.step()
         cosine.step()
     return own.read()[0]

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 
 from gil_lightning.engines.base import Engine
-from gil_lightning.errors import GPU_FAILED, UserError, describe
 from gil_lightning.training.forecaster import Forecaster, advance_together, start_for
-from gil_lightning.training.stepper import OneBatch, Stepper
+from gil_lightning.training.multi_step import MultiStepModule, OneBatch
+from gil_lightning.utils.errors import GPU_FAILED, UserError, describe
 
 
-class Cohort(Stepper):
+class ForecasterGroup(MultiStepModule):
     """They share one engine: a vector's lanes, or a pack. Each has its data and its optimiser already."""
 
     def __init__(self, forecasters: Sequence[Forecaster], device: torch.device) -> None:

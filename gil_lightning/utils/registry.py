@@ -12,8 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from gil_lightning import rules
-from gil_lightning.rules import Relation, Rule, unknown_key
+from gil_lightning.utils import rules
+from gil_lightning.utils.rules import Relation, Rule, unknown_key
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class Spec:
     target: str  # the class, as Hydra names it
     settings: dict[str, Setting]
     ancestors: frozenset[str]
@@ -65,11 +65,11 @@ def _own_settings(definition: ast.ClassDef) -> tuple[dict[str, Setting], bool]:
 
 
 @cache
-def blueprints(package: str, ancestor: str) -> dict[str, Blueprint]:
+def specs(package: str, ancestor: str) -> dict[str, Spec]:
     """By kind, the classes of `package` that descend from `ancestor` and are not abstract."""
     found = [
         (file.stem, node)
-        for file in sorted(Path(__file__).with_name(package).glob("*.py"))
+        for file in sorted(Path(__file__).parents[1].joinpath(package).glob("*.py"))
         for node in ast.parse(file.read_bytes()).body
         if isinstance(node, ast.ClassDef)
     ]
@@ -82,16 +82,16 @@ def blueprints(package: str, ancestor: str) -> dict[str, Blueprint]:
         return (inherited if takes_inherited else {}) | own, frozenset([*bases, *ancestors])
 
     named = {
-        kind: Blueprint(f"gil_lightning.{package}.{kind}.{node.name}", *described(node))
+        kind: Spec(f"gil_lightning.{package}.{kind}.{node.name}", *described(node))
         for kind, node in found
         if node.name.lower() == kind.replace("_", "") and "ABC" not in map(ast.unparse, node.bases)
     }
-    return {kind: blueprint for kind, blueprint in named.items() if ancestor in blueprint.ancestors}
+    return {kind: spec for kind, spec in named.items() if ancestor in spec.ancestors}
 
 
-def models() -> dict[str, Blueprint]:
-    return {kind: found for kind, found in blueprints("models", "nn.Module").items() if kind != "predictor"}
+def models() -> dict[str, Spec]:
+    return {kind: found for kind, found in specs("models", "nn.Module").items() if kind != "predictor"}
 
 
-def objectives() -> dict[str, Blueprint]:
-    return blueprints("objectives", "Objective")
+def objectives() -> dict[str, Spec]:
+    return specs("objectives", "Objective")

@@ -17,8 +17,6 @@ import yaml
 
 from gil_lightning.data.dataset import as_paths, pad
 from gil_lightning.data.recordings.settings import RecordingConfig
-from gil_lightning.errors import Stopped, UserError, describe
-from gil_lightning.rules import keys_of
 from gil_lightning.search.driver import Search
 from gil_lightning.sweep import machine
 from gil_lightning.sweep.callbacks import Callbacks
@@ -31,6 +29,8 @@ from gil_lightning.sweep.pool import Pool
 from gil_lightning.sweep.progress import Display
 from gil_lightning.sweep.session import Session
 from gil_lightning.sweep.sweeper import place_of
+from gil_lightning.utils.errors import Stopped, UserError, describe
+from gil_lightning.utils.rules import keys_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gil_lightning.engines.adam import CLIP, EPS, KEEP, TAKE1
 from gil_lightning.engines.base import Learner
 from gil_lightning.engines.fused.front.capture import Captured, Columns
 from gil_lightning.engines.fused.program import Layout, Run, Workspace, compiled
 from gil_lightning.engines.fused.schedule import Lanes
-from gil_lightning.engines.recipe import CLIP, EPS, KEEP, TAKE1
 from gil_lightning.models.draws import absorb
 
 EPOCHS_A_CALL = 4096
@@ -50,7 +50,7 @@ def _run(learner: Learner, captured: Captured) -> Run:
     return Run(captured, data.joined(), lengths.tolist(), 1 / learner.terms)
 
 
-class Crew:
+class LaneGroup:
     def __init__(self, learners: Sequence[Learner], captured: Sequence[Captured], lanes: Lanes) -> None:
         self.learners, self.captured, layout = learners, captured, layout_of(learners[0])
         self._places = [_places(learner, layout) for learner in learners]
@@ -87,17 +87,17 @@ class Crew:
     def advance(self, until: int) -> list[tuple[np.ndarray, Tensor]]:
         """Each learner's new losses and state. One that has finished idles on, and is ignored."""
         self._load(states := [learner.read() for learner in self.learners])
-        counts = [max(0, min(until, learner.recipe.steps) - learner.step) for learner in self.learners]
+        counts = [max(0, min(until, learner.plan.steps) - learner.step) for learner in self.learners]
         losses, done = [np.zeros((0, len(counts)))], 0
         while done < max(counts):
             count = min(EPOCHS_A_CALL, *(each - done for each in counts if each > done))
             firsts = [learner.step + done for learner in self.learners]
-            recipes = [
-                each.recipe.coefficients(first, count)
+            plans = [
+                each.plan.coefficients(first, count)
                 for each, first in zip(self.learners, firsts, strict=True)
             ]
             losses.append(
-                self.workspace.call(self._keys(firsts, count), np.stack(recipes, 1).astype(np.float32, "C"))
+                self.workspace.call(self._keys(firsts, count), np.stack(plans, 1).astype(np.float32, "C"))
             )
             done += count
             states = [self._state(run) if counts[run] == done else state for run, state in enumerate(states)]

@@ -11,7 +11,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from gil_lightning.errors import UserError
+from gil_lightning.utils.errors import UserError
 
 
 def search_in(folders: Iterable[str | Path]) -> None:
@@ -30,7 +30,7 @@ def blamed_on(setting: str) -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        ours = (str(Path(__file__).parent), sys.prefix, sys.base_prefix, "<")
+        ours = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<")
         places = [f" ({f.filename}, line {f.lineno})" for f in frames if not f.filename.startswith(ours)]
         raise UserError(f"{setting} raised {type(error).__name__}: {error}{''.join(places[-1:])}") from error
 

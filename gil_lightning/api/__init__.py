@@ -1,0 +1,1 @@
+"""The Python functions that work on studies."""

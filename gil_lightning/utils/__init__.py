@@ -1,0 +1,1 @@
+"""What every package uses: errors, rules for settings, signals, and finding code."""
