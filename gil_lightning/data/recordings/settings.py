@@ -1,16 +1,12 @@
 """The settings of recordings. Imports nothing heavy."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from gil_lightning.data.settings import FLAG, NAMES, TrajectorySource
+from gil_lightning.data.recorded_settings import RecordedSource
 from gil_lightning.utils import rules
 from gil_lightning.utils.rules import STEPS, TEXT, optional, setting
-
-if TYPE_CHECKING:
-    from gil_lightning.data.dataset import Dataset, Sampling
-    from gil_lightning.data.summary import DataSummary
 
 AXIS_NAMES = ("trajectory", "point", "coordinate")
 
@@ -39,7 +35,7 @@ AXES = rules.Rule(
 
 
 @dataclass(frozen=True)
-class RecordingConfig(TrajectorySource):
+class RecordingConfig(RecordedSource):
     """Trajectories from a file, a folder or a glob."""
 
     kind: ClassVar[str] = "recording"
@@ -47,7 +43,6 @@ class RecordingConfig(TrajectorySource):
     path: str = setting("", rules.Rule("a file, a folder or a glob", TEXT.accepts, str), identity=False)
     columns: tuple[str | int, ...] | None = setting(None, optional(rules.COLUMNS))
     inputs: tuple[str | int, ...] | None = setting(None, optional(rules.COLUMNS))
-    observe: tuple[str | int, ...] | None = setting(None, optional(rules.COLUMNS))
     time: str | int | None = setting(None, optional(rules.COLUMN))  # null infers; "none" says there is none
     id: str | int | None = setting(None, optional(rules.COLUMN))  # likewise
     rows: tuple[int, int] | None = setting(None, optional(rules.ROWS))
@@ -58,26 +53,8 @@ class RecordingConfig(TrajectorySource):
     confidence: float | None = setting(None, optional(rules.NUMBER))
     gaps: str = setting("refuse", rules.one_of("refuse", "split", "bridge"))
     steps: int | None = setting(None, optional(STEPS))
-    split: str = setting("random", rules.one_of("random", "rotate"))
-    test: tuple[str | int, ...] | None = setting(None, optional(NAMES))  # the recordings that are scored
-    reserve: bool = setting(False, FLAG)  # keeps some for validation alone
-    copies: str = setting("together", rules.one_of("together", "ignore"))
     export: str | None = setting(None, optional(TEXT), identity=False)
-    digest: str | None = setting(None, optional(TEXT))  # of the points as read
 
     @property
     def label(self) -> str:
         return PurePath(self.path).name if self.name == "csv" else self.name
-
-    def for_tuning(self) -> "RecordingConfig":
-        return replace(self, reserve=True)
-
-    def dataset(self, sampling: "Sampling") -> "Dataset":
-        from gil_lightning.data import recorded  # pandas takes long to import
-
-        return recorded.dataset(self, sampling)
-
-    def summary(self) -> "DataSummary":
-        from gil_lightning.data import recorded
-
-        return recorded.summary(self)

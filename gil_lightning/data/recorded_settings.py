@@ -1,0 +1,38 @@
+"""The settings that say how recordings are split and scored. Imports nothing heavy."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self, cast
+
+from gil_lightning.data.settings import FLAG, NAMES, TrajectorySource
+from gil_lightning.utils import rules
+from gil_lightning.utils.rules import TEXT, optional, setting
+
+if TYPE_CHECKING:
+    from gil_lightning.data.dataset import Dataset, Sampling
+    from gil_lightning.data.recordings.settings import RecordingConfig
+    from gil_lightning.data.summary import DataSummary
+
+
+@dataclass(frozen=True)
+class RecordedSource(TrajectorySource):
+    """The base of `RecordingConfig`, which adds the settings that say how the files are read."""
+
+    observe: tuple[str | int, ...] | None = setting(None, optional(rules.COLUMNS))
+    split: str = setting("random", rules.one_of("random", "rotate"))
+    test: tuple[str | int, ...] | None = setting(None, optional(NAMES))  # the recordings that are scored
+    reserve: bool = setting(False, FLAG)  # keeps some for validation alone
+    copies: str = setting("together", rules.one_of("together", "ignore"))
+    digest: str | None = setting(None, optional(TEXT))  # of the points as read
+
+    def for_tuning(self) -> Self:
+        return replace(self, reserve=True)
+
+    def dataset(self, sampling: "Sampling") -> "Dataset":
+        from gil_lightning.data import recorded  # pandas takes long to import
+
+        return recorded.dataset(cast("RecordingConfig", self), sampling)
+
+    def summary(self) -> "DataSummary":
+        from gil_lightning.data import recorded
+
+        return recorded.summary(cast("RecordingConfig", self))
