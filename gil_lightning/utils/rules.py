@@ -1,4 +1,4 @@
-"""What a setting may hold, each rule with the words that a refusal uses."""
+"""Validation of settings: each rule is a test, and the words that a refusal uses."""
 
 import math
 import sys
@@ -10,14 +10,26 @@ from typing import Any
 from gil_lightning.utils.errors import UserError
 
 
+def plain(value: Any) -> Any:
+    """The value, with NumPy's and torch's scalars and arrays turned into Python's numbers and lists."""
+    if type(value) in (list, tuple):
+        return type(value)(map(plain, value))
+    if type(value) is dict:
+        return {plain(key): plain(item) for key, item in value.items()}
+    return value.tolist() if hasattr(type(value), "tolist") else value
+
+
 @dataclass(frozen=True)
 class Rule:
+    """The values that one setting allows."""
+
     allowed: str
     accepts: Callable[[Any], bool]
     normalise: Callable[[Any], Any] = lambda value: value  # so that 0 and 0.0 are one run
 
     def check(self, key: str, value: Any) -> Any:
-        if not self.accepts(value):
+        """The value in its normal form. Raises UserError, naming `key`, if it is not allowed."""
+        if not self.accepts(value := plain(value)):
             raise UserError(f"{key}={'null' if value is None else value} is not allowed: use {self.allowed}.")
         return self.normalise(value)
 
@@ -43,7 +55,7 @@ def divisor_of(other: str) -> Relation:
 
 
 def setting(default: Any, rule: Rule, identity: bool = True) -> Any:
-    """A dataclass's field. Without `identity` it cannot change a run's numbers, and so names no other run."""
+    """A dataclass field with a rule. `identity=False` marks one that cannot change a run's numbers."""
     return field(default=default, metadata={"rule": rule, "identity": identity})
 
 
@@ -52,12 +64,12 @@ def keys_of(schema: Any) -> list[str]:
 
 
 def values_of(config: Any, schema: type | None = None) -> dict[str, Any]:
-    """Its settings, or those of them that it has from `schema`."""
+    """The settings of `config` by name, or only those that `schema` declares."""
     return {key: getattr(config, key) for key in keys_of(schema or config)}
 
 
 def identity_of(config: Any, changed_only: bool, schema: type | None = None) -> dict[str, Any]:
-    """Those of `values_of` that can change a run's numbers."""
+    """The settings that can change a run's numbers; with `changed_only`, those off their defaults."""
     found = ((f, getattr(config, f.name)) for f in fields(schema or config) if f.metadata.get("identity"))
     return {f.name: value for f, value in found if not (changed_only and value == f.default)}
 
@@ -70,6 +82,7 @@ def unknown_key(key: str, known: Iterable[str]) -> UserError:
 
 
 def checked(schema: Any, values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The values in their normal forms. Raises UserError for an unknown key or a value not allowed."""
     known = {f.name: f.metadata["rule"] for f in fields(schema) if "rule" in f.metadata}
     for key in values:
         if key not in known:
