@@ -35,6 +35,7 @@ class Recordings:
     notes: list[str]  # how the files were understood
     warnings: list[str]  # what was repaired, or is in doubt
     files: list[Path]
+    measured: list[np.ndarray]  # each [points] bool: False where a coordinate was filled in
 
 
 @dataclass(frozen=True)
@@ -116,8 +117,8 @@ def read_recordings(config: RecordingConfig) -> Recordings:
     parts = _read_parts(files, config, remarks)
     model = next((part for part in parts if part.names), parts[0])
     tracks = [track for part in parts for track in _aligned(part, model, bool(config.columns))]
-    paths, dt = evenly_timed(tracks, config.steps, remarks)
-    paths = [path + 0.0 for path in paths]  # -0.0 has other bits than 0
+    even, dt = evenly_timed(tracks, config.steps, remarks)
+    paths = [np.ascontiguousarray(track.points) + 0.0 for track in even]  # -0.0 has other bits than 0
     columns = model.names or (
         list(AXES[: model.dim]) if model.dim <= 3 else [f"x{i + 1}" for i in range(model.dim)]
     )
@@ -138,6 +139,7 @@ def read_recordings(config: RecordingConfig) -> Recordings:
         notes[MAX_NOTES - 1 :] = [
             f"And {len(notes) - MAX_NOTES + 1:,} more notes: preview one file to see its own."
         ]
+    measured = [track.measured for track in even]
     return Recordings(
-        paths, columns, model.inputs, _names(parts), float(dt), notes, remarks.warnings(), files
+        paths, columns, model.inputs, _names(parts), float(dt), notes, remarks.warnings(), files, measured
     )

@@ -33,7 +33,7 @@ def _loss(track: Track, steps: int) -> float:
         return 0.0
     times = np.arange(len(track.points)) if track.times is None else track.times
     grid, worst = np.linspace(0, times[-1], steps + 1), 0.0
-    for recorded, kept in zip(track.points.T, resample(track, steps).T, strict=True):
+    for recorded, kept in zip(track.points.T, resample(track, steps).points.T, strict=True):
         noise, spread = np.mean(np.diff(recorded, 2) ** 2) / 6, recorded.var()
         if noise < spread / 2 and np.ptp(recorded) > 1e-9 * np.abs(recorded).max():
             error = np.mean((recorded - np.interp(times, grid, kept)) ** 2)

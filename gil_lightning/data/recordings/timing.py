@@ -5,7 +5,7 @@ from statistics import median_low
 import numpy as np
 
 from gil_lightning.data.recordings.table import Remarks
-from gil_lightning.data.recordings.tracks import MIN_POINTS, Track
+from gil_lightning.data.recordings.tracks import JITTER, MIN_POINTS, Track, dropped_samples
 from gil_lightning.utils.errors import UserError
 
 SAME_RATE = 0.01
@@ -13,15 +13,26 @@ MAX_RATE_RATIO = 12  # past it, different units are likelier than different rate
 MAX_NUMBERS = 2**26  # that resampling may make: 512 MiB
 
 
-def resample(track: Track, steps: int, share: float = 1.0) -> np.ndarray:
+def _measured_at(grid: np.ndarray, times: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Whether each time of the grid lies at a measured sample, or between two with none lost between them."""
+    steps = np.diff(times)
+    before = (np.searchsorted(times, grid, "right") - 1).clip(0, len(steps) - 1)
+    left, right, near = measured[before], measured[before + 1], JITTER * np.median(steps)
+    between = left & right & (dropped_samples(steps) == 0)[before]
+    return between | (left & (grid - times[before] <= near)) | (right & (times[before + 1] - grid <= near))
+
+
+def resample(track: Track, steps: int, share: float = 1.0) -> Track:
     """The first `share` of a track's duration in `steps` even steps."""
     times = np.arange(len(track.points)) if track.times is None else track.times
     grid = np.linspace(0, share * times[-1], steps + 1)
-    return np.column_stack([np.interp(grid, times, column) for column in track.points.T])
+    points = np.column_stack([np.interp(grid, times, column) for column in track.points.T])
+    step = track.duration and share * track.duration / steps
+    return Track(track.place, points, step, None, _measured_at(grid, times, track.measured), track.name)
 
 
-def evenly_timed(tracks: list[Track], steps: int | None, remarks: Remarks) -> tuple[list[np.ndarray], float]:
-    """The paths, and the time between their points."""
+def evenly_timed(tracks: list[Track], steps: int | None, remarks: Remarks) -> tuple[list[Track], float]:
+    """The tracks on an even grid, and the time between their points."""
     for track in tracks:
         if track.times is not None:
             remarks.repair("Trajectories with uneven times resampled", 1, track.place)
@@ -53,7 +64,7 @@ def evenly_timed(tracks: list[Track], steps: int | None, remarks: Remarks) -> tu
                 "Use one unit of time, or give every recording the same length with data.steps."
             )
         if track.times is None and abs(ratio - 1) <= SAME_RATE:
-            paths.append(np.ascontiguousarray(track.points))
+            paths.append(track)
             continue
         if track.times is None:
             remarks.repair("Trajectories resampled to the others' time step", 1, track.place)
@@ -63,4 +74,4 @@ def evenly_timed(tracks: list[Track], steps: int | None, remarks: Remarks) -> tu
         count = max(round(exact), MIN_POINTS - 1) if fits else int(exact)
         paths.append(resample(track, count, 1.0 if fits else count / exact))
     alone = tracks[0].duration if len(tracks) == 1 else None  # its step was stretched to fit
-    return paths, alone / (len(paths[0]) - 1) if alone else shared
+    return paths, alone / (len(paths[0].points) - 1) if alone else shared

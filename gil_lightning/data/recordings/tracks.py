@@ -23,6 +23,7 @@ class Track:
     points: np.ndarray  # [points, D]
     step: float | None  # the usual time between points; None without times
     times: np.ndarray | None  # from 0, strictly increasing; None when evenly spaced
+    measured: np.ndarray  # [points]: False where a coordinate was filled in
     name: tuple[str, ...] = ()  # what tells it from the table's other tracks
 
     @property
@@ -32,7 +33,7 @@ class Track:
         return float(self.step * (len(self.points) - 1) if self.times is None else self.times[-1])
 
 
-def _dropped(steps: np.ndarray) -> np.ndarray:
+def dropped_samples(steps: np.ndarray) -> np.ndarray:
     """How many samples each step of time lacks."""
     usual = np.sort(steps)[3 * (len(steps) - 1) // 4]  # not the median, since samples may arrive in bursts
     return np.floor(np.minimum(steps, 1e15 * usual) / usual - 0.5).clip(0)
@@ -53,6 +54,7 @@ class _Mender:
     """Makes tracks of rows. Their `values` are the coordinates and inputs, then time if there is one."""
 
     table: Table
+    dim: int  # coordinates
     timed: bool
     gaps: str
     remarks: Remarks
@@ -82,7 +84,9 @@ class _Mender:
         values[missing] = np.interp(clock[missing], clock[known], values[known])
         self.count("Missing values interpolated", missing.sum(), rows[missing.argmax()])
 
-    def on_clock(self, rows: np.ndarray, times: np.ndarray, points: np.ndarray) -> Track:
+    def on_clock(
+        self, rows: np.ndarray, times: np.ndarray, points: np.ndarray, measured: np.ndarray
+    ) -> Track:
         place, steps = self.table.place(rows[0]), np.diff(times)
         if not steps.any():
             raise UserError(
@@ -98,15 +102,16 @@ class _Mender:
             self.count(what, (steps == 0).sum(), rows[steps.argmin() + 1])
             times, starts, counts = np.unique(times, return_index=True, return_counts=True)
             points, rows = np.add.reduceat(points, starts) / counts[:, None], rows[starts]
+            measured = np.logical_and.reduceat(measured, starts)
         if _is_even(times):
-            return Track(place, points, times[-1] / (len(times) - 1), None)
-        dropped = _dropped(steps := np.diff(times))
+            return Track(place, points, times[-1] / (len(times) - 1), None, measured)
+        dropped = dropped_samples(steps := np.diff(times))
         if (long := dropped > MAX_GAP).any():
             what = f"time jumps by {steps[long][0]:g}, so {dropped[long][0]:,.0f} samples are missing"
             self.long_gaps(long.sum(), rows[long.argmax() + 1], what)
         if dropped.any():
             self.count("Dropped samples interpolated", dropped.sum(), rows[(dropped > 0).argmax() + 1])
-        return Track(place, points, steps[dropped == 0].mean(), times)
+        return Track(place, points, steps[dropped == 0].mean(), times, measured)
 
     def jumps(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Without times, blank lines may hide lost samples or the start of another recording."""
@@ -129,7 +134,7 @@ class _Mender:
             if not cuts.any() and times[-1] > 0:
                 spaced = coarse.spread(times, values[:, :-1])
                 steps = np.diff(times if spaced is None else spaced)
-                cuts[steps > 0] = _dropped(steps[steps > 0]) > MAX_GAP
+                cuts[steps > 0] = dropped_samples(steps[steps > 0]) > MAX_GAP
         return np.split(kept, np.flatnonzero(cuts) + 1)
 
     def tracks(self, rows: np.ndarray, values: np.ndarray) -> Iterator[Track]:
@@ -152,6 +157,7 @@ class _Mender:
 
     def track(self, rows: np.ndarray, values: np.ndarray, first: int, holed: bool) -> Track:
         clock = np.arange(first, first + len(rows), dtype=float)
+        measured = ~np.isnan(values[:, : self.dim]).any(axis=1)
         if self.timed:
             self.fill(rows, values[:, -1], clock)
             clock, values = values[:, -1] - values[0, -1], values[:, :-1]
@@ -163,11 +169,11 @@ class _Mender:
         for column in values.T if holed else ():
             self.fill(rows, column, clock)
         if self.timed:
-            return self.on_clock(rows, clock, values)
+            return self.on_clock(rows, clock, values, measured)
         if (jumps := self.jumps(rows, values)).any():
             what = "Jumps across blank lines, joined (data.gaps=split parts them)"
             self.count(what, jumps.sum(), rows[jumps.argmax() + 1])
-        return Track(self.table.place(rows[0]), values, None, None)
+        return Track(self.table.place(rows[0]), values, None, None, measured)
 
 
 def _name(labels: list[np.ndarray], row: int) -> tuple[str, ...]:
@@ -175,7 +181,7 @@ def _name(labels: list[np.ndarray], row: int) -> tuple[str, ...]:
 
 
 def find_tracks(table: Table, roles: Roles, config: RecordingConfig, remarks: Remarks) -> list[Track]:
-    mender = _Mender(table, roles.clock is not None, config.gaps, remarks)
+    mender = _Mender(table, len(roles.coordinates), roles.clock is not None, config.gaps, remarks)
     labels = [] if table.stacked is None else [table.stacked]
     labels += [table.cells[column].to_numpy() for column in roles.ids]
     tracks = []
