@@ -23,11 +23,11 @@ from gil_lightning.store import RunFolder, folder_name
 from gil_lightning.study.checkpoint import read_checkpoint
 from gil_lightning.study.fit import fit
 from gil_lightning.sweep.configs import open_configs
-from gil_lightning.sweep.executor import Event
 from gil_lightning.sweep.grid import Expander, as_grid, experiment_grids
 from gil_lightning.sweep.job import execute
 from gil_lightning.training.trained import Layout, TrainedModel
 from gil_lightning.utils import registry
+from gil_lightning.workers.executor import Event
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared" / "data"

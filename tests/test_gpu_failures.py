@@ -15,14 +15,14 @@ from gil_lightning.engines.packed import PackedEngine, engine
 from gil_lightning.engines.packed.pack import Pack
 from gil_lightning.engines.packed.replay import Replay
 from gil_lightning.study.checkpoint import read_checkpoint
-from gil_lightning.sweep import cost, gpus, pool
 from gil_lightning.sweep.callbacks import Callbacks
 from gil_lightning.sweep.job import Job, execute
-from gil_lightning.sweep.plan import Planner
-from gil_lightning.sweep.progress import Display
-from gil_lightning.sweep.session import Session
 from gil_lightning.utils import signals
 from gil_lightning.utils.errors import Stopped, UserError
+from gil_lightning.workers import cost, gpus, pool
+from gil_lightning.workers.plan import Planner
+from gil_lightning.workers.progress import Display
+from gil_lightning.workers.session import Session
 
 SMALL = "seed=0,1", "epochs=6", "data.steps=6", "n_eval=2", "validations=2", "checkpoint_seconds=1e-9"
 

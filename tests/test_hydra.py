@@ -15,11 +15,11 @@ from hydra import compose, initialize_config_dir
 
 from gil_lightning import load_study
 from gil_lightning.store.lock import Busy, locked
-from gil_lightning.sweep import machine
 from gil_lightning.sweep.configs import open_configs
 from gil_lightning.sweep.job import Job
-from gil_lightning.sweep.progress import Display
 from gil_lightning.utils.errors import UserError
+from gil_lightning.workers import machine
+from gil_lightning.workers.progress import Display
 
 TINY = ("epochs=5", "engine=torch", "data.steps=10", "n_eval=2", "validations=1")
 DIARY = """

@@ -18,8 +18,8 @@ from gil_lightning.store import Result, identity, read_study
 from gil_lightning.store.tuning import Tuning
 from gil_lightning.sweep.configs import open_configs
 from gil_lightning.sweep.grid import Expander, as_grid
-from gil_lightning.sweep.plan import Planner
-from gil_lightning.sweep.progress import Display
+from gil_lightning.workers.plan import Planner
+from gil_lightning.workers.progress import Display
 
 
 def played(curve, limit, others=(), pick=min):

@@ -18,19 +18,19 @@ import yaml
 from gil_lightning.data.dataset import as_paths, pad
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.search.driver import Search
-from gil_lightning.sweep import machine
 from gil_lightning.sweep.callbacks import Callbacks
 from gil_lightning.sweep.configs import CONF, open_configs
 from gil_lightning.sweep.grid import Expander, Grid
 from gil_lightning.sweep.overrides import Axis, literal
-from gil_lightning.sweep.plan import Planner
 from gil_lightning.sweep.point import AUTO
-from gil_lightning.sweep.pool import Pool
-from gil_lightning.sweep.progress import Display
-from gil_lightning.sweep.session import Session
 from gil_lightning.sweep.sweeper import place_of
 from gil_lightning.utils.errors import Stopped, UserError, describe
 from gil_lightning.utils.rules import keys_of
+from gil_lightning.workers import machine
+from gil_lightning.workers.plan import Planner
+from gil_lightning.workers.pool import Pool
+from gil_lightning.workers.progress import Display
+from gil_lightning.workers.session import Session
 
 if TYPE_CHECKING:
     import pandas as pd

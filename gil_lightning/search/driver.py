@@ -11,8 +11,8 @@ from gil_lightning.store.run import RunFolder
 from gil_lightning.store.tuning import Tuning
 from gil_lightning.sweep.overrides import MAX_RUNS, as_text, too_many
 from gil_lightning.sweep.point import Point
-from gil_lightning.sweep.schedule import Planned
-from gil_lightning.sweep.session import Session
+from gil_lightning.workers.schedule import Planned
+from gil_lightning.workers.session import Session
 
 
 class Search:

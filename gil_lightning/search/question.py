@@ -14,11 +14,11 @@ from gil_lightning.search.space import Recipe, Space, setting_name
 from gil_lightning.store import Result
 from gil_lightning.store.tuning import Tuning
 from gil_lightning.sweep.overrides import as_text
-from gil_lightning.sweep.plan import Planner
 from gil_lightning.sweep.point import AUTO, Point
-from gil_lightning.sweep.schedule import Planned
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import values_of
+from gil_lightning.workers.plan import Planner
+from gil_lightning.workers.schedule import Planned
 
 TUNING_SIZES = (2, 4, 8)  # a trial is a run at each, so that a recipe suits a range of N
 TUNING_SEED = 1_000_000  # the first of those runs' seeds

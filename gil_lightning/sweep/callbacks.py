@@ -14,10 +14,7 @@ from gil_lightning.config import RunConfig
 from gil_lightning.store import RunFolder
 from gil_lightning.sweep.overrides import as_text, literal
 from gil_lightning.utils.errors import UserError, describe
-
-
-class RunFailed(Exception):
-    """The return value of a run that has no result."""
+from gil_lightning.workers.session import Listener, RunFailed
 
 
 def job_return(outcome: float | RunFailed, overrides: Sequence[str]) -> JobReturn:
@@ -27,8 +24,8 @@ def job_return(outcome: float | RunFailed, overrides: Sequence[str]) -> JobRetur
     return returned
 
 
-class Callbacks:
-    """Also stands for Hydra's private class of this name, in a `HydraContext`."""
+class Callbacks(Listener):
+    """Calls those of `hydra.callbacks`. Also stands for Hydra's private class of this name, in a `HydraContext`."""
 
     def __init__(self, config: DictConfig | None = None) -> None:
         self.config = config

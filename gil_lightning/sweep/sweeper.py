@@ -16,21 +16,21 @@ from omegaconf.errors import OmegaConfBaseException
 
 from gil_lightning.search.driver import Search
 from gil_lightning.store.lock import locked
-from gil_lightning.sweep import machine
-from gil_lightning.sweep.callbacks import Callbacks, RunFailed, job_return
+from gil_lightning.sweep.callbacks import Callbacks, job_return
 from gil_lightning.sweep.configs import Configs, user_folders
-from gil_lightning.sweep.executor import Executor
 from gil_lightning.sweep.grid import Expander, Grid, as_grid, experiment_grids
 from gil_lightning.sweep.hydra_settings import OURS, is_ours, logging_for
 from gil_lightning.sweep.launchers import launched
 from gil_lightning.sweep.overrides import for_hydra
-from gil_lightning.sweep.plan import Planner
 from gil_lightning.sweep.point import SWEEP_KEYS
-from gil_lightning.sweep.pool import Pool
-from gil_lightning.sweep.progress import Display
-from gil_lightning.sweep.session import Session, lower_is_better
 from gil_lightning.utils import rules
 from gil_lightning.utils.errors import UserError, describe
+from gil_lightning.workers import machine
+from gil_lightning.workers.executor import Executor
+from gil_lightning.workers.plan import Planner
+from gil_lightning.workers.pool import Pool
+from gil_lightning.workers.progress import Display
+from gil_lightning.workers.session import RunFailed, Session, lower_is_better
 
 LISTED = 20
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from gil_lightning.config import ObjectiveConfig, RunConfig
-from gil_lightning.sweep.cost import WEIGHT_COPIES, Cost, Work, check_memory
 from gil_lightning.sweep.inputs import Shape
 from gil_lightning.utils.errors import UserError
+from gil_lightning.workers.cost import WEIGHT_COPIES, Cost, Work, check_memory
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,20 @@ class Measured:
 
     @cached_property
     def weights(self) -> int:
-        from gil_lightning.sweep.measure import count_weights
+        from gil_lightning.workers.measure import count_weights
 
         return count_weights(self.run.model, self.shape.columns)
 
     @cached_property
     def work(self) -> Work:
-        from gil_lightning.sweep.measure import measure
+        from gil_lightning.workers.measure import measure
 
         return measure(self.run, self.shape, self.weights)
 
     @cached_property
     def fused(self) -> Verdict:
         from gil_lightning.engines.fused import FusedEngine
-        from gil_lightning.sweep.measure import stand_in
+        from gil_lightning.workers.measure import stand_in
 
         if refusal := FusedEngine.refusal(learner := stand_in(self.run, self.shape)):
             return Verdict(refusal)
@@ -50,7 +50,7 @@ class Measured:
     @cached_property
     def packed_refusal(self) -> str | None:
         from gil_lightning.engines.packed import PackedEngine
-        from gil_lightning.sweep.measure import stand_in
+        from gil_lightning.workers.measure import stand_in
 
         return PackedEngine.refusal(stand_in(self.run, self.shape))
 

@@ -21,7 +21,7 @@ WEIGHT_COPIES = 6  # the weights, their gradient, Adam's moments, and a checkpoi
 
 @dataclass(frozen=True)
 class Work:
-    """Of the forward pass over one whole trajectory, as sweep/measure.py finds it."""
+    """Of the forward pass over one whole trajectory, as workers/measure.py finds it."""
 
     weights: int = 0
     operators: float = 0

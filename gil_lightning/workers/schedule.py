@@ -9,10 +9,10 @@ from typing import NamedTuple
 from gil_lightning.config import RunConfig
 from gil_lightning.engines.adam import Optimiser
 from gil_lightning.store import RunFolder
-from gil_lightning.sweep.cost import WORKER_BYTES, Cost, data_bytes, shared_seconds
 from gil_lightning.sweep.inputs import Shape
 from gil_lightning.sweep.job import Job
 from gil_lightning.utils.errors import UserError
+from gil_lightning.workers.cost import WORKER_BYTES, Cost, data_bytes, shared_seconds
 
 PACK_SHARE = 0.7  # of a GPU's free memory
 CPU_PACK_BYTES = 1e9

@@ -1,0 +1,156 @@
+"""Running jobs on worker processes, one a core, so that no failure stops the others."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Pipe, wait
+from typing import Any
+
+from gil_lightning.sweep.job import Job, note_failure
+from gil_lightning.utils import signals
+from gil_lightning.workers.executor import Event
+
+SECONDS_TO_SAVE = 3.5
+RETRY_SECONDS = 1.0  # after finding a job in another sweep's hands
+ONE_THREAD = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+class Worker:
+    """A plain subprocess, since multiprocessing would run a user's script again in each."""
+
+    def __init__(self, environment: Mapping[str, str], gpu: int | None) -> None:
+        """It serves one device. Lightning and Adam start CUDA wherever they can see a GPU."""
+        self.gpu = gpu
+        environment = {**environment, **({"CUDA_VISIBLE_DEVICES": ""} if gpu is None else {})}
+        self.connection, theirs = Pipe()
+        search_path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # it starts deaf to Ctrl-C
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "gil_lightning.workers.worker", str(theirs.fileno())],
+                stdin=subprocess.PIPE,  # which closes when this process ends, however it does
+                pass_fds=[theirs.fileno()],
+                env={**os.environ, **dict.fromkeys(ONE_THREAD, "1"), **search_path, **environment},
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+            theirs.close()
+        self.job: Job | None = None
+
+    def give(self, job: Job) -> None:
+        self.job = job
+        with suppress(ConnectionError):  # it has died, which `receive` will tell
+            self.connection.send(job)
+
+    def receive(self) -> tuple[str, Any]:
+        try:
+            return self.connection.recv()
+        except (EOFError, ConnectionError):
+            code = self.end(SECONDS_TO_SAVE)
+            cause = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+            return "died", f"Its worker {cause}" + (", perhaps for lack of memory." if code == -9 else ".")
+
+    def end(self, seconds: float) -> int:
+        with self.process, self.connection:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(seconds)
+            self.process.kill()
+        return self.process.returncode
+
+
+class Pool:
+    """Its workers live until `close`, however many times jobs are added."""
+
+    def __init__(self, size: int, memory: float, environment: Mapping[str, str]) -> None:
+        self.size, self.memory, self.environment = size, memory, environment
+        self.queue: list[Job] = []
+        self.not_before: dict[Job, float] = {}
+        self.workers: list[Worker] = []
+        self.deferring, self.has_begun = ExitStack(), False
+
+    def expect(self, runs: int) -> None:
+        while len(self.workers) < min(runs, self.size):
+            self.workers.append(Worker(self.environment, None))
+
+    def add(self, jobs: list[Job]) -> None:
+        self.queue += jobs
+
+    def poll(self) -> Iterator[Event]:
+        yield from self._dispatch()
+        ready = wait([worker.connection for worker in self.workers], timeout=0.2)
+        signals.raise_if_received()
+        for worker in [worker for worker in self.workers if worker.connection in ready]:
+            yield from self._handle(worker, *worker.receive())
+
+    def _fits(self, job: Job, running: list[Job]) -> bool:
+        if self.not_before.get(job, 0) > time.monotonic():
+            return False
+        gpu_is_free = job.gpu is None or all(other.gpu != job.gpu for other in running)
+        return not running or (
+            gpu_is_free and job.memory + sum(other.memory for other in running) <= self.memory
+        )
+
+    def _dispatch(self) -> Iterator[Event]:
+        while len(running := [worker.job for worker in self.workers if worker.job]) < self.size:
+            job = next((job for job in self.queue if self._fits(job, running)), None)
+            if job is None:
+                return
+            if not self.has_begun:
+                self.deferring.enter_context(signals.deferred(signal.SIGINT, signal.SIGTERM))
+                self.has_begun = True
+            worker = self._worker_for(job)
+            self.queue.remove(job)
+            if job not in self.not_before:
+                yield Event(job, "started")
+            worker.give(job)
+
+    def _worker_for(self, job: Job) -> Worker:
+        idle = [worker for worker in self.workers if not worker.job]
+        if suited := [worker for worker in idle if worker.gpu == job.gpu]:
+            return suited[0]
+        if len(self.workers) == self.size:
+            self._dismiss(idle[0])
+        self.workers.append(Worker(self.environment, job.gpu))
+        return self.workers[-1]
+
+    def _dismiss(self, idle: Worker) -> None:
+        self.workers.remove(idle)
+        idle.end(0)
+
+    def _handle(self, worker: Worker, kind: str, value: Any) -> Iterator[Event]:
+        job = worker.job
+        if kind == "died":
+            self.workers.remove(worker)
+        if job is None:
+            return
+        if kind == "busy":
+            if not self.not_before:
+                text = "Another sweep is training some of these runs; their results will be shared."
+                yield Event(job, "note", text)
+            worker.job, self.not_before[job] = None, time.monotonic() + RETRY_SECONDS
+            self.queue.append(job)
+        elif kind in ("ended", "died"):
+            worker.job = None
+            if kind == "died":
+                note_failure(job, value)
+            elif value and worker.gpu is not None:  # some CUDA errors last as long as their process
+                self._dismiss(worker)
+            yield Event(job, "ended", value)
+        else:
+            yield Event(job, kind, value)
+
+    def close(self) -> None:
+        """Workers that are still training get a moment to save."""
+        deadline = time.monotonic() + SECONDS_TO_SAVE
+        with self.deferring:
+            for worker in self.workers:
+                with suppress(ConnectionError):
+                    worker.connection.send(None)
+                if worker.job:
+                    worker.process.terminate()
+            for worker in self.workers:
+                worker.end(max(0, deadline - time.monotonic()) if worker.job else 0)

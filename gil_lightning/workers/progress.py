@@ -1,0 +1,82 @@
+"""The one progress display of a sweep."""
+
+import time
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from gil_lightning.sweep.job import Job
+
+LINE_SECONDS = 30  # between two lines, where there is no terminal
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} hours"
+
+
+class Display:
+    """Weighs each job by its estimated cost, and takes the time left from the pace so far."""
+
+    def __init__(self) -> None:
+        text = TextColumn("{task.description}", markup=False)
+        self.bar = Progress(BarColumn(), text, console=Console(), transient=True)
+        self.task = self.bar.add_task("")
+        self.open_ended = False  # more jobs will come, so no time left can be told
+        self.shares: dict[Job, float] = {}
+        self.statuses: dict[Job, str] = {}
+        self.total, self.done, self.worked, self.runs, self.finished = 0.0, 0.0, 0.0, 0, 0
+        self.began: float | None = None
+        self.printed = time.monotonic()
+        self.told: set[str] = set()
+
+    def say(self, text: str) -> None:
+        self.bar.console.out(text, highlight=False)
+
+    def add(self, jobs: list[Job], again: bool = False) -> None:
+        """`again` for runs that were counted as finished when their job failed."""
+        self.total += sum(job.seconds for job in jobs)
+        count = sum(len(job.folders) for job in jobs)
+        self.runs, self.finished = self.runs + count * (not again), self.finished - count * again
+        self._show()
+
+    def advance(self, job: Job, share: float) -> None:
+        if self.began is None:
+            self.began = time.monotonic()
+        self.done += job.seconds * (share - self.shares.get(job, 0))
+        self.worked += job.seconds * (share - self.shares.get(job, share))  # not what a checkpoint held
+        self.shares[job] = share
+        self.statuses.pop(job, None)
+        self._show()
+
+    def status(self, job: Job, text: str) -> None:
+        """What a job does in place of training, until it next advances."""
+        self.statuses[job] = text
+        self._show(at_once=text not in self.told)
+        self.told.add(text)
+
+    def finish(self, job: Job) -> None:
+        self.finished += len(job.folders)
+        self.advance(job, 1.0)
+
+    def start(self) -> None:
+        if self.bar.console.is_terminal:
+            self.bar.start()
+
+    def close(self) -> None:
+        if self.bar.live.is_started:
+            self.bar.stop()
+
+    def _show(self, at_once: bool = False) -> None:
+        now, parts = time.monotonic(), [f"{self.finished}/{self.runs} runs{' so far' * self.open_ended}"]
+        if self.began is not None and not self.open_ended:
+            parts.append(f"{self.done / self.total:.0%}")
+            if self.worked > 0 and (spent := now - self.began) > 2:
+                parts.append(f"{duration(max(0, self.total - self.done) * spent / self.worked)} left")
+        doing = sorted(set(self.statuses.values()) - {""})
+        text = ", ".join(parts + (doing or ["starting"] * (self.began is None)))
+        self.bar.update(self.task, completed=self.done, total=self.total, description=text)
+        if not self.bar.console.is_terminal and (at_once or now - self.printed > LINE_SECONDS):
+            self.printed = now
+            self.say(text)
