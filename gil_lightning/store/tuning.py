@@ -13,21 +13,22 @@ from gil_lightning.store.run import DamagedFile, check_format
 from gil_lightning.utils.errors import UserError
 
 
-def shared_settings(run: RunConfig) -> dict[str, object]:
-    """What the runs of one model on one data have in common."""
-    return {key: value for key, value in run.settings().items() if key not in ("seed", "n_seq")}
+def shared_settings(run: RunConfig, changed_only: bool = False) -> dict[str, object]:
+    """The settings that all runs of one model on one data have in common: all but the seed and the amount."""
+    return {k: v for k, v in run.settings(changed_only).items() if k not in ("seed", "n_seq", "n_points")}
 
 
 @dataclass(frozen=True)
 class Tuning:
-    config: RunConfig  # a scored run with the chosen recipe, at any n_seq and seed
+    config: RunConfig  # a scored run with the chosen settings, at any amount and seed
     recipe: Mapping[str, object]  # every key that was searched, as a user types it, with its chosen value
     trials: int
     examples: int  # trajectories that the trials trained on or were judged by
-    command: str  # repeats the scored runs without tuning; quoted for a shell
+    command: str  # repeats the scored runs without tuning; quoted for a shell, and empty from Python
+    points: int | None = None  # in those trajectories; None in a record of format 2
 
     def searched(self, key: str) -> bool:
-        """`objective.horizon` goes with `objective`."""
+        """Whether tuning varied this setting. `objective.horizon` goes with `objective`."""
         return key in self.recipe or key.partition(".")[0] in self.recipe
 
     @property
@@ -36,7 +37,7 @@ class Tuning:
         return {key: value for key, value in shared_settings(self.config).items() if not self.searched(key)}
 
     def write(self, study: Path) -> None:
-        """Replaces the record of the same question."""
+        """Writes the record, in place of an earlier one with the same fixed settings and trials."""
         question = json.dumps([self.fixed, self.trials], sort_keys=True)
         path = study / "tuning" / f"{hashlib.sha256(question.encode()).hexdigest()[:12]}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -53,6 +54,7 @@ class Tuning:
         check_format(found, path)
         try:
             counts = int(stored["trials"]), int(stored["examples"])
-            return cls(parse_run(stored["config"]), dict(stored["recipe"]), *counts, str(stored["command"]))
+            run, points = parse_run(stored["config"]), stored.get("points")
+            return cls(run, dict(stored["recipe"]), *counts, str(stored["command"]), points and int(points))
         except (UserError, AttributeError, KeyError, TypeError, ValueError):
             raise DamagedFile(path) from None

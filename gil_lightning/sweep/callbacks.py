@@ -25,7 +25,7 @@ def job_return(outcome: float | RunFailed, overrides: Sequence[str]) -> JobRetur
 
 
 class Callbacks(Listener):
-    """Calls those of `hydra.callbacks`. Also stands for Hydra's private class of this name, in a `HydraContext`."""
+    """Calls those of `hydra.callbacks`. Also stands for the private class of a `HydraContext`."""
 
     def __init__(self, config: DictConfig | None = None) -> None:
         self.config = config
