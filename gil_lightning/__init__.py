@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from gil_lightning.training.dtw import DTWCallback as DTWCallback
     from gil_lightning.training.forecaster import Forecaster as Forecaster
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _HOMES = {
     "load_run": "api.runs",
     "load_study": "api.runs",

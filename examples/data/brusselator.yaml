@@ -1,5 +1,5 @@
 name: brusselator
-function: brusselator.brusselator # FILE.FUNCTION
+_target_: brusselator.brusselator # FILE.FUNCTION
 box: [[0.5, 3], [0.5, 4]] # starts are uniform in it; a pair a coordinate
 dt: 0.1
 steps: 150

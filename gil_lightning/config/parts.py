@@ -14,11 +14,12 @@ CUSTOM = "custom"  # the kind of a user's model
 
 
 def model_kinds() -> dict[str, Spec]:
-    return registry.models() | registry.specs("regression", "MultiStepModule")
+    """Every built-in model, by kind."""
+    return registry.models() | {"two_layer": registry.TWO_LAYER}
 
 
 def _changed(options: dict[str, Any], spec: Spec) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if value != spec.settings[key].default}
+    return {key: value for key, value in options.items() if value != spec[key]}
 
 
 def _targets(value: Any) -> Iterator[str]:
@@ -31,12 +32,12 @@ def _targets(value: Any) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """One of our kinds, or a user's `module`. Either is built as `Class(dim, **options)`."""
+    """A built-in model or a user's class. Either is built as `Class(dim, **options)`."""
 
     name: str
     kind: str
     options: dict[str, Any] = field(default_factory=dict)
-    module: str | None = None
+    module: str | None = None  # the `_target_` that names a user's class
     digest: str | None = None  # of the user's source
 
     @property
@@ -45,9 +46,10 @@ class ModelConfig:
 
     @property
     def by_gradient(self) -> bool:
-        return self.spec is None or "Baseline" not in self.spec.ancestors
+        return self.spec is None or self.spec.by_gradient
 
     def values(self, changed_only: bool = False) -> dict[str, Any]:
+        """The settings, or only those that differ from their defaults."""
         if self.spec:
             return _changed(self.options, self.spec) if changed_only else dict(self.options)
         digest = {} if changed_only and self.digest is None else {"digest": self.digest}
@@ -57,9 +59,10 @@ class ModelConfig:
         """A user's files as they are now, each by its place within its folder."""
         nested = [name for name in _targets(self.options) if not is_installed(name)]
         names = [self.module, *nested] if self.module else []
-        return {place: text for name in names for place, text in source_files("model.module", name).items()}
+        return {place: text for name in names for place, text in source_files("model._target_", name).items()}
 
     def with_present_source(self) -> "ModelConfig":
+        """A copy whose digest is that of the user's files as they are now."""
         return replace(self, digest=digest_of(self.sources()))
 
     def network(self, columns: int, seed: int) -> Any:
@@ -68,11 +71,11 @@ class ModelConfig:
 
         from gil_lightning.models.seeds import seeded
 
-        kind = self.spec.load() if self.spec else find("model.module", str(self.module))
+        kind = self.spec.load() if self.spec else find("model._target_", str(self.module))
         with seeded(seed), blamed_on(f"model={self.name}"):
             network = kind(columns, **{key: _instantiated(value) for key, value in self.options.items()})
         if not isinstance(network, nn.Module):
-            raise UserError(f"model.module={self.module} is not allowed: use a subclass of torch.nn.Module.")
+            raise UserError(f"model._target_={self.module} is not allowed: use a torch.nn.Module class.")
         return network
 
 

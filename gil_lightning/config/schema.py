@@ -4,10 +4,11 @@ A run's identity leaves out every setting that equals its default. So a new sett
 and a default must never change: change the YAML in conf/ instead.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gil_lightning.config.parts import ModelConfig, ObjectiveConfig
+from gil_lightning.config.revisions import revision_of
 from gil_lightning.data import kinds
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.settings import DataSource
@@ -17,6 +18,7 @@ from gil_lightning.utils.rules import POSITIVE, identity_of, one_of, setting, va
 
 DATA_KINDS: dict[str, type[DataSource]] = kinds.DATA_KINDS | {RegressionDataConfig.kind: RegressionDataConfig}
 SHARED_WITH_MODEL = ("p_drop", "p_mask")  # typed at the top level, held by the models that have them
+TARGET_FIELDS = {"data": "function", "model": "module"}  # the field that holds each group's `_target_`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,8 @@ class RunConfig(Training, Sampling):
     accelerator: str = setting("auto", one_of("auto", "cpu", "gpu"), identity=False)
     validations: int = setting(10, whole(1, 10_000), identity=False)
     checkpoint_seconds: float = setting(20.0, POSITIVE, identity=False)
+    # Of a stored run: the revisions that it was made with, where they are not today's.
+    old_revisions: dict[str, int] = field(default_factory=dict)
 
     @property
     def kind(self) -> str:
@@ -49,18 +53,39 @@ class RunConfig(Training, Sampling):
     def p_mask(self) -> float:
         return self.model.options.get("p_mask", 0.0)
 
+    @property
+    def parts(self) -> dict[str, str]:
+        """The built-in code that decides this run's numbers: for each role, its key in `REVISIONS`."""
+        parts = {"data": f"data.{self.data.kind}"}
+        if (function := getattr(self.data, "function", "")).startswith("gil_lightning."):
+            parts["data.equation"] = f"equation.{function.rpartition('.')[2]}"
+        if self.model.spec:
+            parts["model"] = f"model.{self.model.kind}"
+        if self.trains_network:
+            parts |= {"objective": f"objective.{self.objective.kind}", "recipe": f"recipe.{self.recipe}"}
+        return parts
+
+    @property
+    def revisions(self) -> dict[str, int]:
+        """The revision of each of `parts`, by role."""
+        return {role: revision_of(part) for role, part in self.parts.items()} | self.old_revisions
+
     def as_dict(self) -> dict[str, Any]:
-        """What `parse_run` reads."""
+        """The settings as plain values, which `parse_run` reads back."""
         data, model, objective = self.data, self.model, self.objective
-        return {
+        values = {
             "data": {"kind": data.kind, **values_of(data), **getattr(data, "options", {})},
             "model": {"kind": model.kind, "name": model.name, **model.values()},
             "objective": {"kind": objective.kind, **objective.values()},
             **values_of(self),
+            "revisions": self.revisions,
         }
+        for group, name in TARGET_FIELDS.items():
+            values[group] = {"_target_" if k == name else k: v for k, v in values[group].items()}
+        return values
 
     def settings(self, changed_only: bool = False) -> dict[str, Any]:
-        """Everything that can change this run's numbers, under the keys that a user types."""
+        """Everything that can change this run's numbers, by dotted key. A revision shows only if old."""
         data = identity_of(self.data, changed_only) | getattr(self.data, "options", {})
         data.pop("name", None)
         flat = {"data": self.data.name, "data.kind": self.data.kind, **_under("data", data)}
@@ -76,7 +101,7 @@ class RunConfig(Training, Sampling):
                     "objective": self.objective.kind,
                     **_under("objective", self.objective.values(changed_only)),
                 }
-        return flat
+        return flat | {f"{role}.revision": number for role, number in self.old_revisions.items()}
 
 
 def _under(group: str, values: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """A baseline: an echo state network, a fixed random reservoir with a ridge readout."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from gil_lightning.models.base import Baseline
-from gil_lightning.utils.rules import POSITIVE, whole
+from gil_lightning.utils.registry import ESN
 
 
 class Esn(Baseline):
@@ -22,10 +22,10 @@ class Esn(Baseline):
     def __init__(
         self,
         dim: int,
-        units: Annotated[int, whole(1, 4096)] = 200,
-        radius: Annotated[float, POSITIVE] = 0.9,
-        input_scale: Annotated[float, POSITIVE] = 0.5,
-        ridge: Annotated[float, POSITIVE] = 1e-4,
+        units: int = ESN["units"],
+        radius: float = ESN["radius"],
+        input_scale: float = ESN["input_scale"],
+        ridge: float = ESN["ridge"],
     ) -> None:
         super().__init__()
         self.ridge = ridge

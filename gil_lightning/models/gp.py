@@ -1,7 +1,7 @@
 """A baseline: Gaussian process regression of the change (Rasmussen and Williams, 2006)."""
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from torch import Tensor, nn
 
 from gil_lightning.models.delayed import BLOCK, Delayed, least_squares
-from gil_lightning.utils.rules import whole
+from gil_lightning.utils.registry import GP
 
 # Each is (first, least, most), for standardised data. The floor on the noise keeps K invertible.
 NOISE, VARIANCE, LENGTH = (1e-2, 1e-8, 10), (1, 1e-6, 1e3), (1, 1e-2, 1e3)
@@ -100,8 +100,8 @@ class Gp(Delayed):
     def __init__(
         self,
         dim: int,
-        delays: Annotated[int, whole(1, 32)] = 1,
-        points: Annotated[int, whole(2, 4000)] = 250,
+        delays: int = GP["delays"],
+        points: int = GP["points"],
     ) -> None:
         super().__init__(Process(points) for _ in range(delays))
 

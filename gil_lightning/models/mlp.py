@@ -1,16 +1,12 @@
 """A network with no memory: the next point is a function of this one."""
 
-from typing import Annotated
-
 from torch import Tensor, nn
 
-from gil_lightning.utils.rules import DEPTH, WIDTH
+from gil_lightning.utils.registry import MLP
 
 
 class Mlp(nn.Module):
-    def __init__(
-        self, dim: int, hidden: Annotated[int, WIDTH] = 20, layers: Annotated[int, DEPTH] = 2
-    ) -> None:
+    def __init__(self, dim: int, hidden: int = MLP["hidden"], layers: int = MLP["layers"]) -> None:
         super().__init__()
         self.layers = nn.ModuleList(nn.Linear(hidden if i else dim, hidden) for i in range(layers))
         self.out = nn.Linear(hidden, dim)

@@ -1,13 +1,11 @@
 """A neural ODE (Chen et al., NeurIPS 2018), followed by Runge-Kutta 4 and trained through the solver."""
 
-from typing import Annotated
-
 import torch
 from torch import Tensor, nn
 
 from gil_lightning.models.mlp import Mlp
 from gil_lightning.models.runge_kutta import runge_kutta
-from gil_lightning.utils.rules import DEPTH, POSITIVE, WIDTH, whole
+from gil_lightning.utils.registry import NODE
 
 
 class Node(nn.Module):
@@ -21,10 +19,10 @@ class Node(nn.Module):
     def __init__(
         self,
         dim: int,
-        hidden: Annotated[int, WIDTH] = 20,
-        layers: Annotated[int, DEPTH] = 2,
-        latent: Annotated[int, whole(0, 1024)] = 0,
-        duration: Annotated[float, POSITIVE] = 0.1,
+        hidden: int = NODE["hidden"],
+        layers: int = NODE["layers"],
+        latent: int = NODE["latent"],
+        duration: float = NODE["duration"],
     ) -> None:
         super().__init__()
         self.dim, self.latent, self.duration = dim, latent, duration

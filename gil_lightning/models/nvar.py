@@ -2,14 +2,14 @@
 
 import math
 from itertools import combinations_with_replacement
-from typing import Annotated, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from gil_lightning.models.delayed import BLOCK, Delayed, least_squares
 from gil_lightning.utils.errors import UserError
-from gil_lightning.utils.rules import POSITIVE, whole
+from gil_lightning.utils.registry import NVAR
 
 MAX_TERMS = 7000
 
@@ -58,9 +58,9 @@ class Nvar(Delayed):
     def __init__(
         self,
         dim: int,
-        delays: Annotated[int, whole(1, 32)] = 2,
-        degree: Annotated[int, whole(1, 7)] = 3,
-        ridge: Annotated[float, POSITIVE] = 1e-3,
+        delays: int = NVAR["delays"],
+        degree: int = NVAR["degree"],
+        ridge: float = NVAR["ridge"],
     ) -> None:
         _count_terms(dim, delays, degree)
         super().__init__(Polynomial(dim * k, degree, ridge) for k in range(1, delays + 1))

@@ -1,11 +1,9 @@
 """The shallow piecewise-linear RNN (Hess, Monfared, Brenner and Durstewitz, ICML 2023)."""
 
-from typing import Annotated
-
 import torch
 from torch import Tensor, nn
 
-from gil_lightning.utils.rules import WIDTH, whole
+from gil_lightning.utils.registry import PLRNN
 
 
 class Plrnn(nn.Module):
@@ -16,9 +14,7 @@ class Plrnn(nn.Module):
 
     predicts_change = True
 
-    def __init__(
-        self, dim: int, hidden: Annotated[int, WIDTH] = 50, latent: Annotated[int, whole(0, 1024)] = 0
-    ) -> None:
+    def __init__(self, dim: int, hidden: int = PLRNN["hidden"], latent: int = PLRNN["latent"]) -> None:
         super().__init__()
         self.dim, self.latent = dim, latent
         self.a = nn.Parameter(torch.full((dim + latent,), 0.9))

@@ -1,14 +1,14 @@
 """What the Elman RNN, the GRU and the LSTM share."""
 
 from abc import ABC
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from gil_lightning.models.draws import Draws
-from gil_lightning.utils.rules import DEPTH, WIDTH, one_of
+from gil_lightning.utils.registry import RNN
 
 State = list[tuple[Tensor, Tensor]]  # for each layer, the hidden state and the LSTM's memory, both [N, H]
 
@@ -26,9 +26,9 @@ class Recurrent(nn.Module, ABC):
     def __init__(
         self,
         dim: int,
-        hidden: Annotated[int, WIDTH] = 20,
-        layers: Annotated[int, DEPTH] = 1,
-        h0: Annotated[str, one_of("learned", "zero")] = "learned",
+        hidden: int = RNN["hidden"],
+        layers: int = RNN["layers"],
+        h0: str = RNN["h0"],
     ) -> None:
         super().__init__()
         self.core = self.layer_type(dim, hidden, layers, batch_first=True)

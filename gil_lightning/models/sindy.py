@@ -2,7 +2,7 @@
 
 import math
 from itertools import combinations_with_replacement
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gil_lightning.models.base import Baseline
 from gil_lightning.models.runge_kutta import runge_kutta
-from gil_lightning.utils.rules import PROBABILITY, whole
+from gil_lightning.utils.registry import SINDY
 
 
 class Sindy(Baseline):
@@ -29,9 +29,9 @@ class Sindy(Baseline):
     def __init__(
         self,
         dim: int,
-        degree: Annotated[int, whole(1, 7)] = 3,
-        threshold: Annotated[float, PROBABILITY] = 0.01,
-        harmonics: Annotated[int, whole(0, 16)] = 0,
+        degree: int = SINDY["degree"],
+        threshold: float = SINDY["threshold"],
+        harmonics: int = SINDY["harmonics"],
     ) -> None:
         super().__init__()
         self.threshold, self.harmonics = threshold, harmonics

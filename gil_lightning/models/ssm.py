@@ -1,13 +1,12 @@
 """A diagonal selective state-space layer, in one Mamba block (Gu and Dao, 2023, Algorithm 2 and Figure 3)."""
 
 import math
-from typing import Annotated
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu, softplus
 
-from gil_lightning.utils.rules import WIDTH, whole
+from gil_lightning.utils.registry import SSM
 
 State = list[Tensor]  # h, and then the inputs that the convolution still sees, oldest first
 EPS = 1e-5
@@ -22,9 +21,9 @@ class Ssm(nn.Module):
     def __init__(
         self,
         dim: int,
-        hidden: Annotated[int, WIDTH] = 20,
-        states: Annotated[int, whole(1, 64)] = 4,
-        conv: Annotated[int, whole(1, 16)] = 4,
+        hidden: int = SSM["hidden"],
+        states: int = SSM["states"],
+        conv: int = SSM["conv"],
     ) -> None:
         super().__init__()
         self.sizes = [math.ceil(hidden / 16), states, states]

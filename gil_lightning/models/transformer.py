@@ -1,24 +1,13 @@
 """The paper's decoder-only Transformer."""
 
 from collections.abc import Callable
-from typing import Annotated
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from gil_lightning.models.draws import EMBEDDING_SITE, FIRST_LAYER_SITE, MASK_SITE, Draws
-from gil_lightning.utils.rules import (
-    DEPTH,
-    MAX_STEPS,
-    PROBABILITY,
-    WIDTH,
-    at_least,
-    divisor_of,
-    one_of,
-    optional,
-    whole,
-)
+from gil_lightning.utils.registry import TRANSFORMER
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]  # on q, k and v, each [N, heads, T, H / heads]
 Past = tuple[int, list[Tensor]]  # the steps taken, and each layer's keys and values, [2, N, heads, T, ·]
@@ -51,15 +40,15 @@ class Transformer(nn.Module):
     def __init__(
         self,
         dim: int,
-        hidden: Annotated[int, WIDTH] = 20,
-        heads: Annotated[int, WIDTH, divisor_of("hidden")] = 4,
-        feedforward: Annotated[int, whole(1, 4096)] = 40,
-        layers: Annotated[int, DEPTH] = 1,
-        position: Annotated[str, one_of("time", "none", "trajectory")] = "time",
-        position_base: Annotated[float, at_least(1)] = 10000.0,
-        window: Annotated[int | None, optional(whole(1, MAX_STEPS))] = None,
-        p_drop: Annotated[float, PROBABILITY] = 0.0,
-        p_mask: Annotated[float, PROBABILITY] = 0.0,
+        hidden: int = TRANSFORMER["hidden"],
+        heads: int = TRANSFORMER["heads"],
+        feedforward: int = TRANSFORMER["feedforward"],
+        layers: int = TRANSFORMER["layers"],
+        position: str = TRANSFORMER["position"],
+        position_base: float = TRANSFORMER["position_base"],
+        window: int | None = TRANSFORMER["window"],
+        p_drop: float = TRANSFORMER["p_drop"],
+        p_mask: float = TRANSFORMER["p_mask"],
     ) -> None:
         super().__init__()
         self.hidden, self.position, self.position_base = hidden, position, position_base

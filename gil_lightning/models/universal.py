@@ -1,12 +1,12 @@
 """A Universal Transformer (Dehghani et al., 2019), of fixed depth."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from gil_lightning.models.transformer import Block, Transformer
-from gil_lightning.utils.rules import DEPTH
+from gil_lightning.utils.registry import UNIVERSAL
 
 
 class Universal(Transformer):
@@ -14,7 +14,7 @@ class Universal(Transformer):
 
     step_encoding: Tensor
 
-    def __init__(self, dim: int, layers: Annotated[int, DEPTH] = 3, **settings: Any) -> None:
+    def __init__(self, dim: int, layers: int = UNIVERSAL["layers"], **settings: Any) -> None:
         super().__init__(dim, layers=1, **settings)
         self.register_buffer("step_encoding", self.sinusoid(torch.arange(layers)), persistent=False)
 

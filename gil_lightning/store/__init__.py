@@ -1,7 +1,7 @@
 """A run's identity, folder and result. Imports no torch."""
 
 from gil_lightning.store.files import write_atomically
-from gil_lightning.store.identity import data_label, folder_name, identity
+from gil_lightning.store.identity import folder_name, identity
 from gil_lightning.store.result import FORMAT, Result
 from gil_lightning.store.run import DamagedFile, RunFolder
 from gil_lightning.store.study import StoredRun, read_study, results_table, write_results
@@ -14,7 +14,6 @@ __all__ = [
     "RunFolder",
     "StoredRun",
     "Tuning",
-    "data_label",
     "folder_name",
     "identity",
     "read_study",

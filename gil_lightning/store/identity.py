@@ -3,17 +3,18 @@
 import hashlib
 import json
 import re
+from dataclasses import replace
 
 from gil_lightning.config import RunConfig
+from gil_lightning.config.revisions import FIRST
 
 
 def identity(run: RunConfig) -> str:
-    text = json.dumps(run.settings(changed_only=True), sort_keys=True)
+    """A hash of the settings that differ from their defaults, and of each revision but the first."""
+    revised = {f"{role}.revision": number for role, number in run.revisions.items() if number != FIRST}
+    settings = replace(run, old_revisions={}).settings(changed_only=True)
+    text = json.dumps(settings | revised, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-def data_label(run: RunConfig) -> str:
-    return run.data.label
 
 
 def variant(run: RunConfig) -> dict[str, object]:
@@ -24,8 +25,9 @@ def variant(run: RunConfig) -> dict[str, object]:
 
 
 def folder_name(run: RunConfig) -> str:
-    """Readable, safe in any file system, and the same for the same identity."""
+    """A readable name that is safe in any file system, and ends in the identity."""
     size = run.data.size_label(run.n_seq)
-    extras = [f"{key.removeprefix('model.')}_{value}" for key, value in sorted(variant(run).items())]
+    changed = variant(replace(run, old_revisions={}))
+    extras = [f"{key.removeprefix('model.')}_{value}" for key, value in sorted(changed.items())]
     words = "-".join([run.data.name[:24], run.model.name[:24], size, f"seed{run.seed}", *extras])
     return f"{re.sub(r'[^A-Za-z0-9._-]+', '_', words).lstrip('.-')[:100]}-{identity(run)}"

@@ -13,7 +13,7 @@ from gil_lightning import __version__
 from gil_lightning.config import RunConfig, parse_run
 from gil_lightning.utils.rules import is_number
 
-FORMAT = 2
+FORMAT = 3
 
 
 @cache

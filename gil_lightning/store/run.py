@@ -14,6 +14,7 @@ import yaml
 from gil_lightning import __version__
 from gil_lightning.config import RunConfig, parse_run
 from gil_lightning.store.files import write_atomically
+from gil_lightning.store.migrations import migrated
 from gil_lightning.store.result import FORMAT, Result, strict
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import digest_of
@@ -78,7 +79,10 @@ class RunFolder:
         except (yaml.YAMLError, AttributeError, KeyError, TypeError, FileNotFoundError):
             raise DamagedFile(path) from None
         check_format(found, path)
-        return _parse_stored(values, path)
+        try:
+            return parse_run(migrated(values, found))
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise DamagedFile(path) from None
 
     def write_result(self, result: Result) -> None:
         """Call last: a run with a result is finished."""
@@ -106,7 +110,7 @@ class RunFolder:
             raise DamagedFile(path) from None
         check_format(found, path)
         try:
-            return Result.from_dict(result)
+            return Result.from_dict(result | {"config": migrated(result["config"], found)})
         except (UserError, AttributeError, KeyError, TypeError, ValueError):
             raise DamagedFile(path) from None
 
@@ -122,10 +126,3 @@ class RunFolder:
                 return dict(arrays)
         except (ValueError, EOFError, zipfile.BadZipFile, FileNotFoundError):
             raise DamagedFile(path) from None
-
-
-def _parse_stored(values: Any, path: Path) -> RunConfig:
-    try:
-        return parse_run(values)
-    except (UserError, AttributeError):
-        raise DamagedFile(path) from None

@@ -29,7 +29,12 @@ class Stale:
 def why_stale(folder: RunFolder, run: RunConfig) -> Stale | None:
     """`run` holds the settings as summarised now. None also for a run that has not finished."""
     source, result = run.data, folder.read_result()
-    if result is None or not isinstance(source, TrajectorySource):
+    if result is None:
+        return None
+    for role, number in run.revisions.items():
+        if result.config.revisions.get(role, number) != number:
+            return Stale(f"its {role.rpartition('.')[2]} has been revised", retrain=True)
+    if not isinstance(source, TrajectorySource):
         return None
     early = RUNAWAY not in result.metrics  # scored by version 0.1
     own_scores = [name for name in source.wanted_scores if name not in SCORES]

@@ -111,11 +111,20 @@ def results_table(runs: list[StoredRun]) -> list[Row]:
     finished.sort(
         key=lambda p: (p[1].config.data.name, p[1].config.model.name, p[1].config.n_seq, p[1].config.seed)
     )
+    settings = {
+        run.folder: run.settings | {f"{role}.revision": n for role, n in run.config.revisions.items()}
+        for run, _ in finished
+    }
     values: dict[str, set[str]] = {}
-    for run, _ in finished:
-        for key, value in run.settings.items():
+    for own in settings.values():
+        for key, value in own.items():
             values.setdefault(key, set()).add(repr(value))
-    varying = [key for key, seen in values.items() if len(seen) > 1 and not key.endswith(".kind")]
+    old = {f"{role}.revision" for run, _ in finished for role in run.config.old_revisions}
+    varying = [
+        key
+        for key, seen in values.items()
+        if key in old or (len(seen) > 1 and not key.endswith((".kind", ".revision")))
+    ]
     rows = []
     for run, result in finished:
         row: Row = {"run": run.folder.path.name, **result.scalars()}
@@ -123,7 +132,7 @@ def results_table(runs: list[StoredRun]) -> list[Row]:
             row |= {"data.path": path, "held_out": "; ".join(result.held_out)}
         if run.tuning:
             row["tune"] = run.tuning.trials
-        row |= {key: run.settings.get(key) for key in varying if key not in row}
+        row |= {key: settings[run.folder].get(key) for key in varying if key not in row}
         rows.append(row | {f"metrics.{name}": value for name, value in result.metrics.items()})
     return rows
 

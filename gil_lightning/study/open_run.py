@@ -8,7 +8,7 @@ from pytorch_lightning import Callback, LightningDataModule, Trainer
 from torch.optim import Optimizer
 
 from gil_lightning.config import RunConfig
-from gil_lightning.store import DamagedFile, Result, RunFolder, data_label
+from gil_lightning.store import DamagedFile, Result, RunFolder
 from gil_lightning.store.dashboard import Dashboard
 from gil_lightning.study.checkpoint import Checkpoint, read_checkpoint, restore_optimizer, write_checkpoint
 from gil_lightning.training.multi_step import MultiStepModule
@@ -56,7 +56,7 @@ class OpenRun:
             restore_optimizer(saved, self.module, self.optimizer)
         self._saved_at = self.module.history.step
         settings = {"p_drop": self.run.p_drop, "p_mask": self.run.p_mask} | self.run.settings()
-        self.dashboard = Dashboard(self.folder.path, settings | {"data": data_label(self.run)})
+        self.dashboard = Dashboard(self.folder.path, settings | {"data": self.run.data.label})
         self.show_curves(noted=False)
 
     def _usable_checkpoint(self) -> Checkpoint | None:

@@ -1,36 +1,57 @@
-"""Our models and objectives, known from their source so that checking a setting imports no torch.
+"""The built-in models and objectives: each one's class, and its settings with their defaults and rules.
 
-A file `some_name.py` with a class `SomeName` is the kind `some_name`. Its settings are the constructor's
-arguments that are written `name: Annotated[type, RULE] = default`, with rules from rules.py.
+They are declared apart from the classes, so that checking a setting imports no torch. A constructor takes its
+defaults from here. A run's identity leaves out what equals its default, so a default must never change.
 """
 
-import ast
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
-from gil_lightning.utils import rules
-from gil_lightning.utils.rules import Relation, Rule, unknown_key
+from gil_lightning.utils.rules import (
+    DEPTH,
+    MAX_STEPS,
+    POSITIVE,
+    PROBABILITY,
+    SHARE,
+    WIDTH,
+    Relation,
+    Rule,
+    at_least,
+    divisor_of,
+    one_of,
+    optional,
+    unknown_key,
+    whole,
+)
 
 
 @dataclass(frozen=True)
 class Setting:
     default: Any
     rule: Rule
-    relations: tuple[Relation, ...]
+    relation: Relation | None = None
 
 
 @dataclass(frozen=True)
 class Spec:
-    target: str  # the class, as Hydra names it
-    settings: dict[str, Setting]
-    ancestors: frozenset[str]
+    """A built-in class and the settings that its constructor takes. `spec["hidden"]` is a default."""
+
+    path: str  # of the class, within gil_lightning
+    settings: dict[str, Setting] = field(default_factory=dict)
+    by_gradient: bool = True  # false for a Baseline, which is fitted directly
+
+    def __getitem__(self, key: str) -> Any:
+        return self.settings[key].default
+
+    @property
+    def target(self) -> str:
+        """The class, as Hydra's `_target_` names it."""
+        return f"gil_lightning.{self.path}"
 
     def checked(self, group: str, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Every setting, at its default where `values` lacks it."""
+        """Every setting, checked, and at its default where `values` lacks it."""
         for key in values.keys() - self.settings.keys():
             raise unknown_key(f"{group}.{key}", (f"{group}.{known}" for known in ("name", *self.settings)))
         checked = {
@@ -38,60 +59,107 @@ class Spec:
             for key, setting in self.settings.items()
         }
         for key, setting in self.settings.items():
-            for relation in setting.relations:
-                relation.check(group, key, checked)
+            if setting.relation:
+                setting.relation.check(group, key, checked)
         return checked
 
     def load(self) -> type:
+        """Imports the class."""
         module, _, name = self.target.rpartition(".")
         return getattr(import_module(module), name)
 
 
-def _value(node: ast.expr) -> Any:
-    return eval(ast.unparse(node), vars(rules).copy())  # of our own source only
+_RECURRENT = {
+    "hidden": Setting(20, WIDTH),
+    "layers": Setting(1, DEPTH),
+    "h0": Setting("learned", one_of("learned", "zero")),
+}
+RNN = Spec("models.rnn.Rnn", _RECURRENT)
+GRU = Spec("models.gru.Gru", _RECURRENT)
+LSTM = Spec("models.lstm.Lstm", _RECURRENT)
+TRANSFORMER = Spec(
+    "models.transformer.Transformer",
+    {
+        "hidden": Setting(20, WIDTH),
+        "heads": Setting(4, WIDTH, divisor_of("hidden")),
+        "feedforward": Setting(40, whole(1, 4096)),
+        "layers": Setting(1, DEPTH),
+        "position": Setting("time", one_of("time", "none", "trajectory")),
+        "position_base": Setting(10000.0, at_least(1)),
+        "window": Setting(None, optional(whole(1, MAX_STEPS))),
+        "p_drop": Setting(0.0, PROBABILITY),
+        "p_mask": Setting(0.0, PROBABILITY),
+    },
+)
+UNIVERSAL = Spec("models.universal.Universal", TRANSFORMER.settings | {"layers": Setting(3, DEPTH)})
+MLP = Spec("models.mlp.Mlp", {"hidden": Setting(20, WIDTH), "layers": Setting(2, DEPTH)})
+NODE = Spec(
+    "models.node.Node",
+    MLP.settings | {"latent": Setting(0, whole(0, 1024)), "duration": Setting(0.1, POSITIVE)},
+)
+PLRNN = Spec("models.plrnn.Plrnn", {"hidden": Setting(50, WIDTH), "latent": Setting(0, whole(0, 1024))})
+SSM = Spec(
+    "models.ssm.Ssm",
+    {"hidden": Setting(20, WIDTH), "states": Setting(4, whole(1, 64)), "conv": Setting(4, whole(1, 16))},
+)
+NEAREST = Spec("models.nearest.Nearest", by_gradient=False)
+ESN = Spec(
+    "models.esn.Esn",
+    {
+        "units": Setting(200, whole(1, 4096)),
+        "radius": Setting(0.9, POSITIVE),
+        "input_scale": Setting(0.5, POSITIVE),
+        "ridge": Setting(1e-4, POSITIVE),
+    },
+    by_gradient=False,
+)
+NVAR = Spec(
+    "models.nvar.Nvar",
+    {"delays": Setting(2, whole(1, 32)), "degree": Setting(3, whole(1, 7)), "ridge": Setting(1e-3, POSITIVE)},
+    by_gradient=False,
+)
+GP = Spec(
+    "models.gp.Gp",
+    {"delays": Setting(1, whole(1, 32)), "points": Setting(250, whole(2, 4000))},
+    by_gradient=False,
+)
+SINDY = Spec(
+    "models.sindy.Sindy",
+    {
+        "degree": Setting(3, whole(1, 7)),
+        "threshold": Setting(0.01, PROBABILITY),
+        "harmonics": Setting(0, whole(0, 16)),
+    },
+    by_gradient=False,
+)
+TWO_LAYER = Spec(
+    "regression.two_layer.TwoLayer",
+    {
+        "hidden": Setting(100, whole(1, 4096)),
+        "batch": Setting(32, whole(1, 100_000)),
+        "rate": Setting(0.5, POSITIVE),
+        "steps": Setting(20_000, whole(1, 10**7)),
+    },
+)
+NEXT_STEP = Spec("objectives.next_step.NextStep")
+ROLLOUT = Spec(
+    "objectives.rollout.Rollout",
+    {"forcing": Setting(0.1, SHARE), "horizon": Setting(None, optional(whole(1, MAX_STEPS)))},
+)
 
 
-def _own_settings(definition: ast.ClassDef) -> tuple[dict[str, Setting], bool]:
-    """Those of its constructor, and whether it takes its base's too."""
-    for method in definition.body:
-        if isinstance(method, ast.FunctionDef) and method.name == "__init__":
-            found, (names, defaults) = {}, (method.args.args, method.args.defaults)
-            for name, default in zip(names[len(names) - len(defaults) :], defaults, strict=True):
-                match name.annotation:
-                    case ast.Subscript(ast.Name("Annotated"), ast.Tuple([_, rule, *relations])):
-                        found[name.arg] = Setting(_value(default), _value(rule), (*map(_value, relations),))
-            return found, method.args.kwarg is not None
-    return {}, True
-
-
-@cache
-def specs(package: str, ancestor: str) -> dict[str, Spec]:
-    """By kind, the classes of `package` that descend from `ancestor` and are not abstract."""
-    found = [
-        (file.stem, node)
-        for file in sorted(Path(__file__).parents[1].joinpath(package).glob("*.py"))
-        for node in ast.parse(file.read_bytes()).body
-        if isinstance(node, ast.ClassDef)
-    ]
-    classes = {node.name: node for _, node in found}
-
-    def described(definition: ast.ClassDef) -> tuple[dict[str, Setting], frozenset[str]]:
-        bases = [ast.unparse(base) for base in definition.bases]
-        inherited, ancestors = described(classes[bases[0]]) if bases and bases[0] in classes else ({}, ())
-        own, takes_inherited = _own_settings(definition)
-        return (inherited if takes_inherited else {}) | own, frozenset([*bases, *ancestors])
-
-    named = {
-        kind: Spec(f"gil_lightning.{package}.{kind}.{node.name}", *described(node))
-        for kind, node in found
-        if node.name.lower() == kind.replace("_", "") and "ABC" not in map(ast.unparse, node.bases)
-    }
-    return {kind: spec for kind, spec in named.items() if ancestor in spec.ancestors}
+def _by_kind(*specs: Spec) -> dict[str, Spec]:
+    """A kind is the name of its class's file."""
+    return {spec.path.split(".")[1]: spec for spec in specs}
 
 
 def models() -> dict[str, Spec]:
-    return {kind: found for kind, found in specs("models", "nn.Module").items() if kind != "predictor"}
+    """The models of trajectories, by kind."""
+    return _by_kind(
+        ESN, GP, GRU, LSTM, MLP, NEAREST, NODE, NVAR, PLRNN, RNN, SINDY, SSM, TRANSFORMER, UNIVERSAL
+    )
 
 
 def objectives() -> dict[str, Spec]:
-    return specs("objectives", "Objective")
+    """The objectives, by kind."""
+    return _by_kind(NEXT_STEP, ROLLOUT)
