@@ -31,7 +31,7 @@ from gil_lightning.workers.executor import Event
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared" / "data"
-POINT = {"name": "point", "function": "gil_lightning.data.flows.point", "alpha": -1.0}
+POINT = {"name": "point", "_target_": "gil_lightning.data.flows.point", "alpha": -1.0}
 
 
 def make_run(kind="rnn", model=None, data=None, **settings):

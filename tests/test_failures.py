@@ -43,7 +43,7 @@ class Fragile(torch.nn.Linear):
 
 def test_failures_stop_nothing_are_listed_and_are_tried_again_alone(tmp_path):
     (tmp_path / "model").mkdir()
-    (tmp_path / "model" / "fragile.yaml").write_text("name: fragile\nmodule: fragile.Fragile\nfault: none")
+    (tmp_path / "model" / "fragile.yaml").write_text("name: fragile\n_target_: fragile.Fragile\nfault: none")
     (tmp_path / "fragile.py").write_text(FRAGILE)
     args = ("--config-dir=.", "model=fragile", "model.fault=dies,raises,none", "epochs=3", "workers=1")
     args += ("engine=torch",)

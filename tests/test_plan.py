@@ -31,7 +31,7 @@ class Wide(torch.nn.Module):
 @pytest.fixture
 def mine(tmp_path, monkeypatch):
     (tmp_path / "model").mkdir()
-    (tmp_path / "model" / "wide.yaml").write_text("name: wide\nmodule: planned_models.Wide\nwidth: 4")
+    (tmp_path / "model" / "wide.yaml").write_text("name: wide\n_target_: planned_models.Wide\nwidth: 4")
     (tmp_path / "planned_models.py").write_text(MODELS)
     monkeypatch.setattr(sys, "path", list(sys.path))
     search_in([tmp_path])

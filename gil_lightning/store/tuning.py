@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gil_lightning.config import RunConfig, parse_run
 from gil_lightning.store.files import write_atomically
+from gil_lightning.store.migrations import migrated
 from gil_lightning.store.result import FORMAT, strict
 from gil_lightning.store.run import DamagedFile, check_format
 from gil_lightning.utils.errors import UserError
@@ -38,7 +39,8 @@ class Tuning:
 
     def write(self, study: Path) -> None:
         """Writes the record, in place of an earlier one with the same fixed settings and trials."""
-        question = json.dumps([self.fixed, self.trials], sort_keys=True)
+        revised = {role: number for role, number in self.config.revisions.items() if number != 1}
+        question = json.dumps([self.fixed, self.trials, *[revised] * bool(revised)], sort_keys=True)
         path = study / "tuning" / f"{hashlib.sha256(question.encode()).hexdigest()[:12]}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         content = {"format": FORMAT} | vars(self) | {"config": self.config.as_dict()}
@@ -54,7 +56,7 @@ class Tuning:
         check_format(found, path)
         try:
             counts = int(stored["trials"]), int(stored["examples"])
-            run, points = parse_run(stored["config"]), stored.get("points")
+            run, points = parse_run(migrated(stored["config"], found)), stored.get("points")
             return cls(run, dict(stored["recipe"]), *counts, str(stored["command"]), points and int(points))
         except (UserError, AttributeError, KeyError, TypeError, ValueError):
             raise DamagedFile(path) from None

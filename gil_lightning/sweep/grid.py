@@ -21,7 +21,7 @@ from gil_lightning.sweep.point import IN_SPACES, PART_RULES, SWEEP_KEYS, Point, 
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import keys_of, unknown_key
 
-TARGETS = {"data": "function", "model": "module"}  # the key that `_target_` stands for
+TARGETS = ("data", "model")  # the groups that take a `_target_`
 Grid = dict[str, Axis]
 
 
@@ -142,7 +142,6 @@ class Expander:
             for group in (group for group in TARGETS if f"{group}._target_" in keys):
                 if _is_built_in(config[group]):
                     config[group] = {}
-                config[group].pop(TARGETS[group], None)
         return self._templates[name]
 
     def _compose(self, choices: Mapping[str, str]) -> DictConfig:
@@ -160,7 +159,7 @@ class Expander:
         for group in TARGETS:
             if not OmegaConf.is_dict(config.get(group)):
                 raise UserError(f"{group} must be a YAML mapping; see docs/extending.md.")
-            if "_target_" in config[group] and _is_built_in(config[group]):
+            if "_target_" in config[group] and config[group].get("kind") not in (None, "flow", "custom"):
                 raise UserError(
                     f"{group}._target_ is merged into the built-in {group}={config[group].get('name')}. "
                     f"Give it a file of its own, {group}/NAME.yaml, and choose that."
@@ -188,5 +187,5 @@ class Expander:
 
 def _is_built_in(section: DictConfig) -> bool:
     """Then a typed `_target_` replaces it whole, since its settings mean nothing to the user's code."""
-    is_ours = str(section.get("function")).startswith("gil_lightning.")
+    is_ours = str(section.get("_target_", section.get("function"))).startswith("gil_lightning.data.")
     return is_ours or section.get("kind") not in (None, "flow", "custom")
