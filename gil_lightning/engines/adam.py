@@ -1,6 +1,7 @@
 """The optimiser's settings, and the one definition of what they mean at each step. Imports no torch."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,10 +27,16 @@ class Optimiser:
 
 @dataclass(frozen=True)
 class AdamPlan(Optimiser):
+    """The optimiser's settings, and the number of steps that the schedule spans."""
+
     steps: int = 2**31 - 1
 
+    def group_settings(self) -> dict[str, Any]:
+        """Those that a parameter group of torch's AdamW holds, but for the learning rate."""
+        return {"betas": (self.beta1, self.beta2), "eps": self.eps, "weight_decay": self.weight_decay}
+
     def rates(self, first: int, count: int) -> np.ndarray:
-        """The learning rates of `count` steps, counted from `first`, where the first of all is 0."""
+        """The learning rates of `count` steps from step `first` on. Steps count from 0."""
         if self.schedule == "constant":
             return np.full(count, self.lr)
         done = np.minimum(np.arange(first, first + count) / self.steps, 1)

@@ -1,4 +1,4 @@
-"""The one protocol of the engines: advance weights and optimiser state, or say why not."""
+"""The interface of an engine, and the state of the models that it trains."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -39,19 +39,51 @@ class Learner:
 
     @property
     def parameters(self) -> dict[str, nn.Parameter]:
-        """Those that are trained; a tied one comes once."""
+        """The trainable parameters by name. A tied one comes once."""
         return {name: p for name, p in self.predictor.named_parameters() if p.requires_grad}
 
     @cached_property
     def optimizer(self) -> torch.optim.AdamW:
-        """Holds the moments, whichever engine computes them."""
-        plan, parameters = self.plan, list(self.parameters.values())
-        betas = plan.beta1, plan.beta2
-        adam = torch.optim.AdamW([{"params": parameters}], plan.lr, betas, plan.eps, plan.weight_decay)
-        for p in parameters:
-            zeros = {"exp_avg": torch.zeros_like(p), "exp_avg_sq": torch.zeros_like(p)}
-            adam.state[p] = {"step": torch.tensor(float(self.step)), **zeros}
+        """The torch optimiser that holds Adam's moments, whichever engine computes them."""
+        group = {"params": list(self.parameters.values())}
+        adam = torch.optim.AdamW([group], self.plan.lr, **self.plan.group_settings())
+        self._add_moments(adam)
         return adam
+
+    def _add_moments(self, adam: torch.optim.AdamW) -> None:
+        for p in (p for group in adam.param_groups for p in group["params"]):
+            mean = adam.state[p].get("exp_avg")
+            if mean is None or mean.shape != p.shape:
+                zeros = {"exp_avg": torch.zeros_like(p), "exp_avg_sq": torch.zeros_like(p)}
+                adam.state[p] = {"step": torch.tensor(float(self.step)), **zeros}
+
+    def update_optimizer(self) -> None:
+        """Adds parameters that were unfrozen or are new, and drops those that left the model.
+
+        A frozen one keeps its moments for when it is trained again.
+        """
+        adam, present = self.optimizer, set(self.predictor.parameters())
+        held = {p for group in adam.param_groups for p in group["params"]}
+        for group in adam.param_groups:
+            group["params"] = [p for p in group["params"] if p in present]
+        adam.param_groups[0]["params"] += [p for p in self.parameters.values() if p not in held]
+        for p in set(adam.state) - present:
+            del adam.state[p]
+        self._add_moments(adam)
+
+    def group_names(self) -> list[list[str]]:
+        """The names of the parameters in each of the optimiser's groups."""
+        names = {p: name for name, p in self.predictor.named_parameters()}
+        return [[names.get(p, "") for p in group["params"]] for group in self.optimizer.param_groups]
+
+    def regroup(self, names: list[list[str]]) -> None:
+        """Gives the optimiser the groups that `group_names` listed, so that its saved state can be loaded."""
+        adam, named = self.optimizer, dict(self.predictor.named_parameters())
+        if names != self.group_names() and all(name in named for group in names for name in group):
+            first = adam.param_groups[0]
+            adam.param_groups = [first | {"params": [named[name] for name in group]} for group in names]
+            adam.state.clear()
+            self._add_moments(adam)
 
     @property
     def terms(self) -> int:
@@ -59,7 +91,7 @@ class Learner:
         return int((self.batch.lengths - self.batch.context + 1).sum()) * self.predictor.dim
 
     def loss(self) -> Tensor:
-        """That of the step to be taken next, by autograd."""
+        """The loss of the next step, with autograd's graph."""
         batch = self.batch.like(self.predictor.like)
         draws = Draws.of(self.seed, self.step, torch.arange(len(batch.points), device=batch.points.device))
         return self.objective(self.predictor, batch, draws, self.input_noise).sum() / self.terms
@@ -75,7 +107,7 @@ class Learner:
 
     @torch.no_grad()
     def write(self, state: Tensor, step: int) -> None:
-        """Takes what `read` gives, as it stands after `step` steps."""
+        """Sets the weights and moments from an array such as `read` gives, and the count of steps."""
         for part, flat in zip(self._parts(), state, strict=True):
             for tensor, values in zip(part, flat.split([t.numel() for t in part]), strict=True):
                 tensor.copy_(values.view(tensor.shape))
@@ -85,6 +117,8 @@ class Learner:
 
 
 class Engine(Protocol):
+    """Trains learners. It may compile their models, so a model that changes needs a new engine."""
+
     def __init__(self, learners: Sequence[Learner], device: torch.device) -> None:
         """Raises Unsupported. The learners differ in seed, trajectories and plan at most."""
 

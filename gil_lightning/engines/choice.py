@@ -23,11 +23,31 @@ def engine_class(name: str) -> type[Engine]:
 
 
 def fastest(learner: Learner, device: torch.device) -> str:
-    """What `auto` tries first."""
+    """The name of the engine that `auto` tries first."""
     from gil_lightning.engines.fused import FusedEngine
 
     is_fused = device.type == "cpu" and (FusedEngine.refusal(learner) or FusedEngine.is_faster(learner))
     return "fused" if is_fused else "torch"  # where it refuses, `start_engine` says why
+
+
+def holds_weights(device: torch.device, asked: str, network: torch.nn.Module) -> bool:
+    """Whether the model belongs on that device. If not, it belongs on the CPU.
+
+    MPS has no float64 and no engine seeds its generator. `packed` copies the weights to the GPU itself.
+    """
+    on_torch = asked in ("auto", "torch") and not isinstance(network, Baseline)
+    return device.type == "cpu" or (device.type == "cuda" and on_torch)
+
+
+def compiled_state(name: str | None, learner: Learner) -> object:
+    """A value that changes whenever something changes that the engine `name` has compiled in."""
+    if name not in ("fused", "packed"):
+        return None
+    from gil_lightning.engines.fused.front.capture import Task
+
+    task = Task(learner.predictor, learner.batch.points.shape[2], learner.objective, learner.input_noise)
+    weights = [(key, id(p)) for key, p in learner.parameters.items()]
+    return task.key(), weights, learner.plan if name == "packed" else None
 
 
 def start_engine(
@@ -37,7 +57,7 @@ def start_engine(
     device: torch.device,
     warn: Callable[[str], None],
 ) -> tuple[str, Engine]:
-    """Its name, and the engine. Under auto, `planned` is tried first, and `torch` stands behind it."""
+    """The engine's name, and the engine. `auto` tries `planned` or the fastest, and then `torch`."""
     name = asked if asked != "auto" else planned
     if isinstance(learners[0].predictor.network, Baseline):
         name = "direct"

@@ -23,9 +23,7 @@ class TorchEngine:
         adam, plan, losses = learner.optimizer, learner.plan, []
         generators = [torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in self.gpus)]
         parameters = list(learner.parameters.values())
-        adam.param_groups[0].update(
-            betas=(plan.beta1, plan.beta2), eps=plan.eps, weight_decay=plan.weight_decay
-        )
+        adam.zero_grad()  # a frozen weight with a gradient left on it would move
         for state in adam.state.values():
             state["step"].fill_(learner.step)
         for rate in plan.rates(learner.step, max(0, until - learner.step)).tolist():
@@ -38,7 +36,8 @@ class TorchEngine:
                 p.grad = gradient.clone() if plan.clip else gradient  # two may share their memory
             if plan.clip:
                 torch.nn.utils.clip_grad_norm_(parameters, plan.clip)
-            adam.param_groups[0]["lr"] = rate
+            for group in adam.param_groups:
+                group.update(plan.group_settings(), lr=rate)
             adam.step()
             learner.step += 1
             losses.append(loss.item())

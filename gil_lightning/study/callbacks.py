@@ -1,4 +1,4 @@
-"""What a sweep adds to a fit: epochs that last a moment, and keeping the runs' folders."""
+"""The callbacks of a sweep: one sizes the epochs, and one writes curves and checkpoints."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -18,6 +18,9 @@ class Pace(Callback):
     def __init__(self, runs: Sequence[OpenRun], report: Callable[[float], None]) -> None:
         self.runs, self.report, self.stride, self.reported = runs, report, 1, 0.0
 
+    def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
+        pl_module.is_paced = True
+
     def on_train_epoch_start(self, trainer: Trainer, pl_module: Any) -> None:
         pause = min(run.next_pause() for run in self.runs if not run.module.is_trained)
         self.first, self.began = pl_module.steps_taken, self._seconds()
@@ -36,6 +39,8 @@ class Pace(Callback):
 
 
 class KeepFolders(Callback):
+    """Writes each run's curves after every epoch, and its checkpoint every `checkpoint_seconds`."""
+
     def __init__(self, runs: Sequence[OpenRun]) -> None:
         self.runs, self.saved = runs, time.monotonic()
 

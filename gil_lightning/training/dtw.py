@@ -38,6 +38,8 @@ class DTWCallback(Callback):
                 history.add("eval/dtw", mean_dtw(model.trained.follow, model.data, model.data.scored))
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if pl_module.is_unfitted_baseline:  # in the sanity check
+            return
         score = mean_dtw(pl_module.trained.follow, pl_module.data, pl_module.data.validation)
         pl_module.report("val/dtw", math.inf if math.isnan(score) else score)
 

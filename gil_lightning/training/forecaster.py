@@ -14,19 +14,23 @@ from torch import Tensor, nn
 from gil_lightning.data.dataset import Dataset
 from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Engine, Learner
-from gil_lightning.engines.choice import start_engine
+from gil_lightning.engines.choice import compiled_state, holds_weights, start_engine
 from gil_lightning.models.base import Baseline
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.probe import probe
 from gil_lightning.models.seeds import seeded
 from gil_lightning.objectives.base import Batch, Objective
+from gil_lightning.training import step_counter
 from gil_lightning.training.data import TrajectoryDataModule
+from gil_lightning.training.history import History
 from gil_lightning.training.multi_step import MultiStepModule
+from gil_lightning.training.optimizer_edits import OptimizerEdits, settings_of
+from gil_lightning.training.placement import move_to_cpu
 from gil_lightning.training.settings import Training
 from gil_lightning.training.trained import Layout, TrainedModel
 from gil_lightning.utils import registry
 from gil_lightning.utils.errors import UserError
-from gil_lightning.utils.rules import SEED, checked, one_of, whole
+from gil_lightning.utils.rules import SEED, checked, one_of, plain, whole
 
 Choice = str | Mapping[str, Any]  # one of ours: "gru", or {"kind": "gru", "hidden": 32}
 
@@ -58,12 +62,13 @@ class Forecaster(MultiStepModule):
         **settings: Any,
     ) -> None:
         super().__init__(whole(1, 10**7).check("steps_per_epoch", steps_per_epoch))
-        settings = {key: np.asarray(value).tolist() for key, value in settings.items()}  # no NumPy scalars
-        self.seed = SEED.check("seed", np.asarray(seed).tolist())
+        self.seed = SEED.check("seed", seed)
         self.hparams.update(checked(Training, settings | {"engine": engine}))
         self.hparams.update(steps_per_epoch=self.steps_per_epoch, seed=self.seed)
         if not isinstance(objective, Objective):
-            self.hparams["objective"] = dict(objective) if isinstance(objective, Mapping) else objective
+            self.hparams["objective"] = plain(
+                dict(objective) if isinstance(objective, Mapping) else objective
+            )
             objective = _builder("objective", objective, registry.objectives())()
         self.objective: Any = objective
         if isinstance(model, nn.Module):
@@ -72,7 +77,7 @@ class Forecaster(MultiStepModule):
             raise UserError(f"Forecaster takes a model, not its class: write {model.__name__}(dim=...).")
         else:
             _builder("model", model, registry.models())
-            self.hparams["model"] = dict(model) if isinstance(model, Mapping) else model
+            self.hparams["model"] = plain(dict(model) if isinstance(model, Mapping) else model)
         self.save_hyperparameters(dict(self.hparams))
         self.layout: Layout | None = None
         self.learner: Learner | None = None
@@ -81,6 +86,16 @@ class Forecaster(MultiStepModule):
         self.warn: Callable[[str], None] = warnings.warn
         self.total_steps = self.hparams.get("epochs", AdamPlan.steps)
         self._engine: Engine | None = None
+        self._compiled: object = None  # the `compiled_state` that the engine was built for
+        self._edits = OptimizerEdits()
+        self._saved_groups: list[list[str]] = []  # the optimiser's, in the checkpoint being resumed
+        self._gpu: torch.device | None = None  # the Trainer's, for the packed engine
+        self._move_back: Callable[[], None] | None = None
+
+    @property
+    def is_unfitted_baseline(self) -> bool:
+        """Such a model cannot predict at all, where an untrained network predicts badly."""
+        return isinstance(self.predictor.network, Baseline) and not self.history.step
 
     @property
     def settings(self) -> Training:
@@ -108,11 +123,12 @@ class Forecaster(MultiStepModule):
         if self.layout is None and "model" not in self.hparams:
             return Predictor(self.predictor.network, x.shape[-1], self.settings.predict)(x)
         layout, dim = self.trained.layout, self.predictor.dim
+        device = "cpu" if x.device.type == "mps" else x.device  # MPS has no float64
         centre, size = (
-            torch.tensor(v, dtype=torch.float64, device=x.device) for v in (layout.centre, layout.size)
+            torch.tensor(v, dtype=torch.float64, device=device) for v in (layout.centre, layout.size)
         )
-        y = self.predictor(((x - centre) / size).to(self.predictor.like))
-        return (y * size[:dim] + centre[:dim]).to(x.dtype)
+        y = self.predictor(((x.to(device) - centre) / size).to(self.predictor.like)).to(device)
+        return (y * size[:dim] + centre[:dim]).to(x.dtype).to(x.device)
 
     def _adopt(self, layout: Layout) -> None:
         if "model" in self.hparams and self.layout is None:
@@ -126,7 +142,7 @@ class Forecaster(MultiStepModule):
             self.total_steps, self.needs_probe = 1, False
 
     def use(self, data: Dataset) -> None:
-        """A model that has been trained keeps its scaling, whatever data it is shown later."""
+        """Sets the data, and builds and probes the model. One that has been trained keeps its scaling."""
         layout = Layout.of(data)
         if self.layout is None or not self.history.step:
             self._adopt(layout)
@@ -146,8 +162,33 @@ class Forecaster(MultiStepModule):
             )
         if trainer.world_size > 1 or trainer.precision not in ("32-true", "64-true"):
             raise UserError("A Forecaster trains on one device, in 32 or 64 bits: use Trainer(devices=1).")
-        trainer.log_every_n_steps = min(1, trainer.log_every_n_steps)  # in batches, of which an epoch has one
+        self.counts_batches = stage == "fit" and not self.is_paced
+        if self.counts_batches:
+            self._prepare_fit(data)
         self.use(data.dataset)
+        device = trainer.strategy.root_device
+        self._gpu = device if device.type == "cuda" and self.settings.engine == "packed" else None
+        if not holds_weights(device, self.settings.engine, self.predictor.network):
+            self._move_back = move_to_cpu(trainer)
+
+    def _prepare_fit(self, data: TrajectoryDataModule) -> None:
+        trainer = self.trainer
+        step_counter.refuse_unsupported(trainer, self)
+        if (trainer.min_steps or 0) > self.hparams.get("epochs", AdamPlan.steps):
+            raise UserError(
+                f"The Trainer's min_steps={trainer.min_steps} is past the Forecaster's "
+                f"epochs={self.hparams['epochs']}, which counts steps too, whatever steps_per_epoch is."
+            )
+        [batch] = data.train_dataloader()
+        trainer.fit_loop._data_source.instance = step_counter.RepeatedBatch(batch, self.steps_per_epoch)
+        self._edits, self._saved_groups = OptimizerEdits(), []
+        if hasattr(self, "predictor") and isinstance(self.predictor.network, Baseline):
+            self.history = History()  # it is fitted anew
+
+    def teardown(self, stage: str) -> None:
+        if self._move_back:
+            self._move_back()
+        self._move_back = None
 
     def _scaled(self, batch: Batch) -> Batch:
         points = torch.from_numpy(self.trained.layout.scaling.to_model(batch.points.cpu().double().numpy()))
@@ -165,50 +206,74 @@ class Forecaster(MultiStepModule):
             settings.input_noise,
         )
         self.learner.step, self._engine = self.history.step, None
+        if self.counts_batches:
+            self.learner.update_optimizer()
+            self.learner.regroup(self._saved_groups or self.learner.group_names())
+            if not self._edits.shown:  # else Lightning is about to load the checkpoint's
+                self._edits.show(self.learner.optimizer, self.learner.plan, 0)
         return self.learner.optimizer
 
     def on_train_start(self) -> None:
-        assert self.learner is not None
         if "epochs" not in self.hparams and not isinstance(self.predictor.network, Baseline):
             self.total_steps = self._trainers_last_step()
-        self.learner.plan = self.settings.plan(self.total_steps)
-        self._show_rate()
+        if self.counts_batches:
+            self._follow_settings()
 
     def _trainers_last_step(self) -> int:
-        trainer = self.trainer
-        limits = [(trainer.max_epochs or -1) * self.steps_per_epoch, trainer.max_steps]
-        if last := min((limit for limit in limits if limit >= 0), default=0):
-            return self.history.step - trainer.global_step + last
+        if last := step_counter.last_step(self.trainer):
+            return self.history.step - self.global_step + last
         if self.settings.schedule != "constant":
             raise UserError("schedule=cosine needs an end: give the Trainer max_epochs or max_steps.")
         return AdamPlan.steps
 
-    def _show_rate(self) -> None:
-        """That of the next step, for a LearningRateMonitor, whichever engine applies it."""
-        assert self.learner is not None
-        [self._rate] = self.learner.plan.rates(self.history.step, 1).tolist()
-        self.learner.optimizer.param_groups[0]["lr"] = self._rate
+    def _follow_settings(self) -> None:
+        """Takes up what callbacks have changed in the optimiser's settings, or in `hparams`."""
+        learner = self.learner
+        assert learner is not None
+        if self.trainer.optimizers != [learner.optimizer]:
+            raise UserError("A callback replaced the optimiser, and every engine trains with its own AdamW.")
+        settings = self.settings
+        learner.plan = self._edits.follow(learner.optimizer, settings.plan(self.total_steps), learner.step)
+        learner.input_noise = settings.input_noise
 
-    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        if self.learner and self.learner.optimizer.param_groups[0]["lr"] != self._rate:
-            raise UserError(
-                "A callback changed the learning rate, which no engine follows: use lr and schedule."
-            )
+    def _follow_model(self) -> None:
+        """Takes up what callbacks have changed in the model, and drops an engine that this outdates."""
+        learner = self.learner
+        assert learner is not None
+        if not learner.parameters and not isinstance(self.predictor.network, Baseline):
+            raise UserError("Every weight is frozen (requires_grad is False), so nothing can be trained.")
+        learner.update_optimizer()
+        if self._engine and compiled_state(self.history.engine, learner) != self._compiled:
+            self._engine = None
 
     def advance(self, until: int) -> None:
-        self._engine = self._engine or start_for([self], self.device)
+        learner = self.learner
+        assert learner is not None
+        if self.counts_batches:
+            self._follow_settings()
+            self._follow_model()
+        if self._engine is None:
+            self._engine = start_for([self], self._gpu or self.device)
+            self._compiled = compiled_state(self.history.engine, learner) if self.counts_batches else None
         advance_together([self], self._engine, until)
-        self._show_rate()
+        self._edits.show(learner.optimizer, learner.plan, learner.step)
         if self.history.diverged and not self.trainer.barebones:
             self.warn(
                 f"The loss is not finite at step {self.history.step}, so training ends. Try a lower lr."
             )
 
     def validation_step(self, batch: Batch) -> None:
-        self.report("val/loss", self._loss(batch), shown=False)
+        if not (self.trainer.sanity_checking and self.is_unfitted_baseline):
+            self._refuse_unfitted()
+            self.report("val/loss", self._loss(batch), shown=False)
 
     def test_step(self, batch: Batch) -> None:
         """`DTWCallback` scores the model."""
+        self._refuse_unfitted()
+
+    def _refuse_unfitted(self) -> None:
+        if self.is_unfitted_baseline:
+            raise UserError("A baseline predicts nothing until it is fitted: call trainer.fit first.")
 
     def _loss(self, batch: Batch) -> float:
         """The mean squared error of the next point, in the model's units."""
@@ -220,17 +285,26 @@ class Forecaster(MultiStepModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
         checkpoint["layout"] = asdict(self.trained.layout)
+        if self.counts_batches and self.learner:
+            checkpoint["optimizer_edits"] = asdict(self._edits)
+            checkpoint["optimizer_groups"] = self.learner.group_names()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         self._adopt(Layout(**checkpoint["layout"]))
         self.predictor.make_room(checkpoint["state_dict"], "predictor.")
+        self._saved_groups = checkpoint.get("optimizer_groups", [])
+        if "optimizer_edits" in checkpoint:
+            self._edits = OptimizerEdits(**checkpoint["optimizer_edits"])
+        elif checkpoint.get("optimizer_states"):
+            self._edits = OptimizerEdits(settings_of(checkpoint["optimizer_states"][0]["param_groups"][0]))
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_engine": None}  # it holds pointers
+        return super().__getstate__() | {"_engine": None, "_compiled": None, "_move_back": None}
 
 
 def start_for(models: Sequence[Forecaster], device: torch.device) -> Engine:
+    """One engine for all the models. Its name goes into their histories."""
     first, learners = models[0], [model.learner for model in models if model.learner]
     name, engine = start_engine(first.settings.engine, first.planned_engine, learners, device, first.warn)
     for model in models:
@@ -239,7 +313,7 @@ def start_for(models: Sequence[Forecaster], device: torch.device) -> Engine:
 
 
 def advance_together(models: Sequence[Forecaster], engine: Engine, until: int) -> None:
-    """Each model is charged for the time by its share of the trajectories."""
+    """Trains the models up to step `until`. They share the time taken, by their numbers of trajectories."""
     start = time.perf_counter()
     losses = engine.advance(until)
     each = (time.perf_counter() - start) / sum(len(model.data.train) for model in models)

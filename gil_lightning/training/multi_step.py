@@ -1,16 +1,18 @@
-"""What our LightningModules share: an epoch is one call that takes many optimiser steps."""
+"""The base of our LightningModules: one `training_step` takes many optimiser steps."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import pytorch_lightning as pl
+import torch
 
+from gil_lightning.training import step_counter
 from gil_lightning.training.history import History
 
 
 class OneBatch:
-    """A loader. torch's DataLoader would draw from the global generator every epoch."""
+    """A loader of one batch. torch's DataLoader would draw from the global generator every epoch."""
 
     def __init__(self, batch: Any = 0) -> None:
         self.batch = batch
@@ -26,6 +28,8 @@ class MultiStepModule(pl.LightningModule):
     """Lightning's own step costs about a hundred of the fused engine's, so optimisation is manual."""
 
     total_steps: int
+    is_paced = False  # by a sweep, which sizes each epoch and has no callback that counts steps or edits
+    counts_batches = False  # whether Lightning sees a batch for each step, and not one for each epoch
 
     def __init__(self, steps_per_epoch: int) -> None:
         super().__init__()
@@ -34,7 +38,7 @@ class MultiStepModule(pl.LightningModule):
 
     @property
     def models(self) -> Sequence["MultiStepModule"]:
-        """Those that a fit of this module trains."""
+        """The modules that a fit of this one trains."""
         return [self]
 
     @property
@@ -43,32 +47,48 @@ class MultiStepModule(pl.LightningModule):
 
     @property
     def steps_taken(self) -> int:
-        """By the model that lags most."""
+        """The steps taken by the model that is furthest behind."""
         behind = [model.history.step for model in self.models if not model.is_trained]
         return min(behind or [max(model.history.step for model in self.models)])
 
     def advance(self, until: int) -> None:
-        """Takes the steps, and adds them to each model's history."""
+        """Trains up to step `until`, and adds the steps to each model's history."""
         raise NotImplementedError
 
-    def training_step(self, batch: Any) -> None:
+    def training_step(self, batch: Any) -> torch.Tensor:
         trainer, before = self.trainer, self.steps_taken
-        allowed = trainer.max_steps - trainer.global_step if trainer.max_steps >= 0 else self.steps_per_epoch
         if not self.is_trained:
-            self.advance(before + min(self.steps_per_epoch, allowed))
+            self.advance(before + self._stride())
+        taken = max(0, self.steps_taken - before)
         # Lightning counts calls of optimizer.step, and writes no checkpoint while its count stands still.
-        counted = trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress
-        counted.total.completed += max(0, self.steps_taken - before)
+        trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.total.completed += taken
+        if self.counts_batches:
+            step_counter.count(trainer, taken, self.is_trained)
+            if self.is_trained:
+                step_counter.stop(trainer)
+        else:
+            trainer.should_stop |= self.is_trained
+        if not trainer.barebones:  # for callbacks and the progress bar; loggers get it at the epoch's end
+            self.log("train/loss", self.history.loss, prog_bar=True, logger=False, batch_size=1)
+        return torch.tensor(self.history.loss)
+
+    def _stride(self) -> int:
+        trainer = self.trainer
+        if self.counts_batches:
+            return step_counter.stride(trainer)
+        allowed = trainer.max_steps - trainer.global_step if trainer.max_steps >= 0 else self.steps_per_epoch
+        return min(self.steps_per_epoch, allowed)
+
+    def on_train_epoch_end(self) -> None:
         self.report("train/loss", self.history.loss)
-        trainer.should_stop |= self.is_trained
 
     def report(self, tag: str, value: float, shown: bool = True) -> None:
-        """Logs to Lightning, over optimiser steps."""
+        """Logs a value of the epoch, at the present `global_step`. `shown` adds it to the progress bar."""
         if self._trainer is None or self.trainer.barebones:
             return
         self.log(tag, value, prog_bar=shown, on_step=False, on_epoch=True, batch_size=1)
         if self.trainer.loggers and self.trainer.state.fn == "fit":
-            self.log("step", float(self.history.step), on_step=False, on_epoch=True, batch_size=1)
+            self.log("step", float(self.global_step), on_step=False, on_epoch=True, batch_size=1)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["history"] = asdict(self.history)
