@@ -14,6 +14,10 @@ from torch import Tensor, nn
 from gil_lightning.models.base import Baseline
 from gil_lightning.models.draws import Draws
 
+# The rows of `Predictor.units`, each with a number for every column. The network sees (x - CENTRE) * GAIN.
+# From its output y, the next point is KEEP * x + OFFSET + SIZE * y. An error counts WEIGHT times.
+CENTRE, GAIN, KEEP, OFFSET, SIZE, WEIGHT = range(6)
+
 
 def _takes_draws(method: Any) -> bool:
     return "draws" in inspect.signature(method).parameters
@@ -24,18 +28,40 @@ class Predictor(nn.Module):
 
     Either method may also take `draws`, which is given in training only. The parameters that the network
     names in `per_trajectory` have a row for each training trajectory. One that sets `predicts_change`
-    gives the change, whatever `predict` says.
+    gives the change, whatever `predict` says. With `trains_as_used`, the network gets no draws.
+
+    Where there is a `log_variance`, a prediction in training (with `draws`) is followed by the logarithms of
+    its variances: that parameter, plus the second half of the network's output if that is twice as wide.
     """
 
-    def __init__(self, network: nn.Module, dim: int, predict: str = "next") -> None:
+    units: Tensor | None
+
+    def __init__(
+        self, network: nn.Module, dim: int, predict: str = "next", trains_as_used: bool = False
+    ) -> None:
         super().__init__()
         self.network: Any = network
-        self.dim = dim
+        self.dim, self.trains_as_used = dim, trains_as_used
         self.predicts_change = predict == "change" or getattr(network, "predicts_change", False)
         self.has_forward = type(network).forward is not nn.Module.forward
         self.has_step = inspect.ismethod(getattr(network, "step", None))
-        self.forward_draws = self.has_forward and _takes_draws(network.forward)
-        self.step_draws = self.has_step and _takes_draws(network.step)
+        self.forward_draws = self.has_forward and not trains_as_used and _takes_draws(network.forward)
+        self.step_draws = self.has_step and not trains_as_used and _takes_draws(network.step)
+        self.log_variance: nn.Parameter | None = None
+        self.register_buffer("units", None)
+
+    @property
+    def outputs(self) -> int:
+        """The width of a prediction in training."""
+        return self.dim if self.log_variance is None else 2 * self.dim
+
+    def widths(self, columns: int) -> tuple[int, ...]:
+        """Those that the network's output may have."""
+        return (columns, self.dim) + (() if self.log_variance is None else (2 * columns, 2 * self.dim))
+
+    def add_variance(self) -> None:
+        if self.log_variance is None:
+            self.log_variance = nn.Parameter(self.like.new_zeros(self.dim))
 
     @property
     def n_params(self) -> int:
@@ -46,7 +72,7 @@ class Predictor(nn.Module):
     @property
     def per_trajectory(self) -> list[str]:
         """As in `named_parameters`."""
-        named = getattr(self.network, "per_trajectory", ())
+        named = () if self.trains_as_used else getattr(self.network, "per_trajectory", ())
         return [f"network.{name}" for name in named if getattr(self.network, name) is not None]
 
     @property
@@ -63,6 +89,9 @@ class Predictor(nn.Module):
 
     def make_room(self, weights: Mapping[str, Tensor], prefix: str) -> None:
         """Before loading `weights`: takes their sizes wherever these depend on the training data."""
+        self.units = torch.empty_like(weights[prefix + "units"]) if prefix + "units" in weights else None
+        if prefix + "log_variance" in weights:
+            self.add_variance()
         for name in self.per_trajectory:
             self.set_trajectories(len(weights[prefix + name]))
         for name, buffer in self.named_buffers() if isinstance(self.network, Baseline) else ():
@@ -80,17 +109,33 @@ class Predictor(nn.Module):
             for module, training in modes:
                 module.training = training
 
-    def next_point(self, x: Tensor, y: Tensor) -> Tensor:
-        """From the network's input and output."""
-        y = y if y.shape[-1] == self.dim else y[..., : self.dim]
-        if not self.predicts_change:
-            return y
-        return y + (x if x.shape[-1] == self.dim else x[..., : self.dim])
+    def weighted(self, error: Tensor) -> Tensor:
+        """An error [..., D] in the units in which the loss counts it."""
+        return error if self.units is None else error * self.units[WEIGHT, : self.dim]
+
+    def seen(self, x: Tensor) -> Tensor:
+        """What the network is given of `x`."""
+        return x if self.units is None else (x - self.units[CENTRE]) * self.units[GAIN]
+
+    def next_point(self, x: Tensor, y: Tensor, in_training: bool = False) -> Tensor:
+        """The prediction, from the present point and the network's output."""
+        now, point = (each if each.shape[-1] == self.dim else each[..., : self.dim] for each in (x, y))
+        if self.units is not None:
+            keep, offset, size = self.units[KEEP : SIZE + 1, : self.dim]
+            point = keep * now + (offset + size * point)
+        elif self.predicts_change:
+            point = point + now
+        if self.log_variance is None or not in_training:
+            return point
+        width = y.shape[-1]
+        own = torch.zeros_like(point) if width in (self.dim, x.shape[-1]) else y[..., width // 2 :]
+        return torch.cat([point, own[..., : self.dim] + self.log_variance], -1)
 
     def forward(self, x: Tensor, draws: Draws | None = None) -> Tensor:
         """[N, T, C] to each next point, [N, T, D]."""
         if self.has_forward:
-            return self.next_point(x, self.network(x, draws=draws) if self.forward_draws else self.network(x))
+            y = self.network(self.seen(x), **({"draws": draws} if self.forward_draws else {}))
+            return self.next_point(x, y, draws is not None)
         points, state = [], None
         for t, now in enumerate(x.unbind(1)):
             point, state = self.step(now, state, draws and draws.at(t))
@@ -102,8 +147,8 @@ class Predictor(nn.Module):
         if not self.has_step:
             past = x[:, None] if state is None else torch.cat([state, x[:, None]], 1)
             return self(past.clone(), draws and draws.at(0))[:, -1], past  # it may write to its input
-        y, state = self.network.step(x, state, **({"draws": draws} if self.step_draws else {}))
-        return self.next_point(x, y), state
+        y, state = self.network.step(self.seen(x), state, **({"draws": draws} if self.step_draws else {}))
+        return self.next_point(x, y, draws is not None), state
 
     def generate(self, given: Tensor, context: int = 1) -> Tensor:
         """[N, L, C] to [N, L, D]. Of `given`, it reads the first `context` points and all the inputs."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from gil_lightning.data.dataset import pad
 from gil_lightning.models.draws import Draws
 from gil_lightning.models.predictor import Predictor
+from gil_lightning.objectives.losses import Loss
 
 
 class Batch(NamedTuple):
@@ -34,16 +35,26 @@ class Batch(NamedTuple):
 
 
 class Objective:
-    """Each step's prediction is held against the next true point by `error`.
+    """Each step's prediction is held against the next true point by `loss`.
 
     Where `feeds_back`, the model's input at each step is `feed` of the true point and its last prediction.
     """
 
     feeds_back: ClassVar[bool] = False
+    loss = Loss()
+
+    def errors(self, predictor: Predictor, predicted: Tensor, target: Tensor, counted: Tensor) -> Tensor:
+        """[N, T, D], and zero where `counted` [N, T, 1] is false. A user's loss sees the model's units."""
+        dim, has_variance = predictor.dim, predictor.outputs > predictor.dim
+        point = torch.where(counted, predicted[..., :dim] if has_variance else predicted, target)
+        if predictor.units is not None and self.loss.is_built_in:
+            point, target = predictor.weighted(point - target), torch.zeros_like(target)
+        if has_variance:
+            point = torch.cat([point, torch.where(counted, predicted[..., dim:], 0)], -1)
+        return torch.where(counted, self.loss(point, target), 0)
 
     def error(self, predicted: Tensor, target: Tensor) -> Tensor:
-        """[..., D] to [..., D]. The loss is its mean."""
-        return (predicted - target).square()
+        return self.loss(predicted, target)
 
     def forcings(self, steps: int, context: int) -> Tensor:
         """[T]: the number that `feed` is given at each step. The first step has no prediction to feed."""
@@ -62,10 +73,7 @@ class Objective:
         if isinstance(input_noise, Tensor) or input_noise:
             x = torch.cat([x[..., :dim] + input_noise * draws.noise(x.shape[1], dim), x[..., dim:]], -1)
         predicted = self._fed_back(predictor, x, batch, draws) if self.feeds_back else predictor(x, draws)
-        counted = batch.counted[..., None]
-        return torch.where(counted, self.error(torch.where(counted, predicted, target), target), 0).sum(
-            (1, 2)
-        )
+        return self.errors(predictor, predicted, target, batch.counted[..., None]).sum((1, 2))
 
     def _fed_back(self, predictor: Predictor, x: Tensor, batch: Batch, draws: Draws) -> Tensor:
         dim, forcings = predictor.dim, self.forcings(x.shape[1], batch.context).to(x)
@@ -74,7 +82,7 @@ class Objective:
         for t, true in enumerate(x.unbind(1)):
             now = true[:, :dim]
             if t:  # past its end, a trajectory is fed its padding, so that it cannot blow up there
-                fed = self.feed(now, points[-1], forcings[t].expand(len(x), 1))
+                fed = self.feed(now, points[-1][:, :dim], forcings[t].expand(len(x), 1))
                 now = torch.where(t < batch.lengths[:, None], fed, now)
             point, state = predictor.step(torch.cat([now, true[:, dim:]], 1), state, draws.at(t))
             points.append(point)

@@ -1,12 +1,10 @@
 """Training through a model's own predictions, with generalised teacher forcing (Hess et al., ICML 2023)."""
 
-from typing import Annotated
-
 import torch
 from torch import Tensor
 
 from gil_lightning.objectives.base import Objective
-from gil_lightning.utils.rules import MAX_STEPS, SHARE, optional, whole
+from gil_lightning.utils.registry import ROLLOUT
 
 
 class Rollout(Objective):
@@ -18,11 +16,7 @@ class Rollout(Objective):
 
     feeds_back = True
 
-    def __init__(
-        self,
-        forcing: Annotated[float, SHARE] = 0.1,
-        horizon: Annotated[int | None, optional(whole(1, MAX_STEPS))] = None,
-    ) -> None:
+    def __init__(self, forcing: float = ROLLOUT["forcing"], horizon: int | None = ROLLOUT["horizon"]) -> None:
         self.forcing, self.horizon = forcing, horizon
 
     def forcings(self, steps: int, context: int) -> Tensor:

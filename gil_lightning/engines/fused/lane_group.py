@@ -1,5 +1,6 @@
 """Learners that one compiled call trains: one alone, or several that share the lanes."""
 
+import ctypes
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,12 +9,21 @@ from torch import Tensor
 
 from gil_lightning.engines.adam import CLIP, EPS, KEEP, TAKE1
 from gil_lightning.engines.base import Learner
+from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.front.capture import Captured, Columns
-from gil_lightning.engines.fused.program import Layout, Run, Workspace, compiled
+from gil_lightning.engines.fused.program import Layout, Run, Workspace, compiled, zeros
 from gil_lightning.engines.fused.schedule import Lanes
+from gil_lightning.engines.quasi_newton import QuasiNewton, minimise_compiled
 from gil_lightning.models.draws import absorb
 
 EPOCHS_A_CALL = 4096
+
+
+def _taking_gradients(runs: int) -> np.ndarray:
+    """Adam's coefficients for a step that keeps the weights, and leaves the gradient in the first moment."""
+    coefficients = np.zeros((1, runs, 7), np.float32)
+    coefficients[..., [KEEP, TAKE1, EPS, CLIP]] = 1, 1, 1, np.inf
+    return coefficients
 
 
 def layout_of(learner: Learner) -> Layout:
@@ -73,16 +83,23 @@ class LaneGroup:
         return absorb(absorb(torch.zeros_like(seeds), seeds), steps).numpy()
 
     def gradients(self, weights: Sequence[Tensor], dropout: bool = True) -> list[tuple[float, Tensor]]:
-        """Each learner's loss and gradient at those weights. The first moment is made to take it."""
+        """Each learner's loss and gradient at those weights."""
         self._load([each[None] for each in weights])
-        coefficients = np.zeros((1, len(weights), 7), np.float32)
-        coefficients[..., [KEEP, TAKE1, EPS, CLIP]] = 1, 1, 1, np.inf
         self.workspace.set_constants(dropout)
         [losses] = self.workspace.call(
-            self._keys([learner.step for learner in self.learners], 1), coefficients
+            self._keys([learner.step for learner in self.learners], 1), _taking_gradients(len(weights))
         )
         self.workspace.set_constants()
         return [(float(loss), self._state(run)[1]) for run, loss in enumerate(losses)]
+
+    def minimise(self, method: QuasiNewton, count: int) -> np.ndarray:
+        """As `Engine.minimise`, in one native loop."""
+        workspace, [places], losses = self.workspace, self._places, np.empty(count)
+        arrays = self._keys([0], 1).repeat(LANES, 1), _taking_gradients(1), zeros(1, 1)
+        table, scale = workspace.arguments(*arrays), workspace.runs[0].scale
+        addresses = ctypes.cast(workspace.program.run, ctypes.c_void_p).value, table.ctypes.data
+        memory = workspace.state[0], places, arrays[2][0]
+        return losses[: minimise_compiled(tuple(method), *addresses, *memory, scale, losses)]
 
     def advance(self, until: int) -> list[tuple[np.ndarray, Tensor]]:
         """Each learner's new losses and state. One that has finished idles on, and is ignored."""

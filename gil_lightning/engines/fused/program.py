@@ -191,18 +191,22 @@ class Workspace:
 
     def call(self, keys: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """From [epochs, runs] and [epochs, runs, 7] to the losses, [epochs, runs]."""
-        epochs, runs = len(keys), len(self.runs)
-        losses = zeros(epochs, runs)
+        losses, keys = zeros(len(keys), len(self.runs)), np.ascontiguousarray(keys[:, self.owners])
+        table = self.arguments(keys, coefficients, losses)
+        self.program.run(table.ctypes.data, len(keys))
+        return losses * np.array([run.scale for run in self.runs])
+
+    def arguments(self, keys: np.ndarray, coefficients: np.ndarray, losses: np.ndarray) -> np.ndarray:
+        """The table that the compiled function takes. It points into these arrays, which must outlive it."""
+        epochs, runs = losses.shape
         arrays = self._arrays | {
             "state": (self.state, np.float32, runs * update.ROWS * self.program.layout.shared),
-            "keys": (np.ascontiguousarray(keys[:, self.owners]), np.int32, epochs * LANES),
+            "keys": (keys, np.int32, epochs * LANES),
             "coefficients": (coefficients, np.float32, epochs * runs * update.COEFFICIENTS),
             "losses": (losses, np.float32, epochs * runs),
         }
         integers = [len(self.groups), runs, self.state.shape[2]]
         scratch = [address(array, np.float32, LANES) for array in self._scratch]
-        table = np.array(
+        return np.array(
             [*(address(*arrays[name]) for name in driver.POINTERS), *integers, *scratch], np.int64
         )
-        self.program.run(table.ctypes.data, epochs)
-        return losses * np.array([run.scale for run in self.runs])
