@@ -88,7 +88,7 @@ def ours(kind, **settings):
 
 
 NETWORKS = {
-    **{kind: ours(kind) for kind, found in registry.models().items() if "Baseline" not in found.ancestors},
+    **{kind: ours(kind) for kind, found in registry.models().items() if found.by_gradient},
     "lstm": ours("lstm", layers=2, hidden=5),
     "transformer": ours("transformer", p_drop=0.3, p_mask=0.2),
     "universal": ours("universal", layers=2, position="trajectory", window=3),

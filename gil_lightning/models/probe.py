@@ -47,7 +47,8 @@ def _same(y: Tensor, other: Tensor) -> bool:
 
 def _check_shape(predictor: Predictor, x: Tensor, label: str) -> None:
     def check(method: str, given: Tensor, y: object) -> None:
-        if not isinstance(y, Tensor) or y.shape not in (given.shape, (*given.shape[:-1], predictor.dim)):
+        shapes = [(*given.shape[:-1], width) for width in predictor.widths(given.shape[-1])]
+        if not isinstance(y, Tensor) or y.shape not in shapes:
             got = list(y.shape) if isinstance(y, Tensor) else f"a {type(y).__name__}"
             raise UserError(f"{label}: {method} must return x's shape, {list(given.shape)}, not {got}.")
         if not y.is_floating_point():

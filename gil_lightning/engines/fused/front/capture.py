@@ -110,9 +110,9 @@ def _run(task: Task, model: Predictor, trace: Trace, given: Columns, draws: Draw
     now, inputs = given.x[..., :dim], given.x[..., dim:]
     if draws and task.input_noise:
         now = now + trace.number("setting", task.input_noise) * draws.noise(trace.steps, dim)
-    predictions, keep = trace.promise(dim)
+    predictions, keep = trace.promise(model.outputs if objective else dim)
     if objective is None or objective.feeds_back:
-        last = trace.pinned(torch.cat([torch.zeros_like(now[:, :1]), predictions[:, :-1]], 1))
+        last = trace.pinned(torch.cat([torch.zeros_like(now[:, :1]), predictions[:, :-1, :dim]], 1))
         if objective:
             flat = (each.flatten(0, 1) for each in (now, last, given.forcing))
             last = objective.feed(*flat).view(now.shape)
@@ -120,8 +120,7 @@ def _run(task: Task, model: Predictor, trace: Trace, given: Columns, draws: Draw
     keep(model(torch.cat([now, inputs], -1), draws))
     if objective is None:
         return predictions
-    error = objective.error(torch.where(given.counted, predictions, given.target), given.target)
-    return torch.where(given.counted, error, 0)
+    return objective.errors(model, predictions, given.target, given.counted)
 
 
 def _trace(task: Task, model: Predictor, steps: int) -> Captured:
