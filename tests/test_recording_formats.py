@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from recording_helpers import assert_paths, curve, follow, hints, lines, read
-from scipy.io import savemat
+from scipy.io import netcdf_file, savemat
 
 from gil_lightning.data.recordings import files
 from gil_lightning.utils.errors import UserError
@@ -300,3 +300,67 @@ def test_a_variable_of_an_archive(tmp_path):
     assert_paths(read(path, "data.variable=vel"), [B])
     np.savez(path, t=T, data=STACK)
     assert_paths(read(path), STACK)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".npy", ".mat", ".h5", ".xlsx", ".parquet"])
+def test_a_stand_in_for_the_data_is_named(tmp_path, suffix):
+    for text, named in (
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:0a1b\nsize 482113\n", "Git LFS pointer"),
+        ("\n<!DOCTYPE html>\n<html>", "web page"),
+    ):
+        (path := tmp_path / f"a{suffix}").write_text(text)
+        with pytest.raises(UserError, match=named):
+            read(path)
+
+
+def test_a_digit_in_a_name_is_no_members_number(tmp_path):
+    arrays = {
+        f"data__demo_{k}__{when}__robot{arm}_pos": STACK[k] + arm + len(when)
+        for k in range(3)
+        for when in ("obs", "next_obs")
+        for arm in (0, 1)
+    }
+    assert_paths(read(hdf5(tmp_path / "a.hdf5", **arrays), "data.variable=obs/robot1_pos"), STACK[:3] + 1 + 3)
+
+
+def test_a_time_step_beside_the_arrays(tmp_path, mat):
+    assert read(mat(u=A[:, 0], y=A[:, 1], Ts=0.02), "data.inputs=[u]").dt == 0.02
+    np.savez(path := tmp_path / "a.npz", pos=A, fs=50)
+    assert read(path).dt == 0.02
+    with h5py.File(path := hdf5(tmp_path / "a.h5", pos=A), "a") as root:
+        root.attrs["dt"] = 0.02
+    assert read(path).dt == 0.02
+
+
+def test_nwb_counts_come_in_their_unit(tmp_path):
+    counts = np.round(A * 10).astype("i2")
+    with h5py.File(path := hdf5(tmp_path / "a.nwb", head__data=counts), "a") as root:
+        root["head/data"].attrs.update(conversion=0.002, offset=0.5)
+        root.create_dataset("head/starting_time", data=0.0).attrs["rate"] = 25.0
+    assert_paths(result := read(path), [0.002 * counts + 0.5])
+    assert result.dt == 0.04
+
+
+def test_classic_netcdf(tmp_path):
+    counts = np.where(np.arange(40) == 5, -7, np.arange(40) % 20)
+    with netcdf_file(path := tmp_path / "a.nc", "w") as target:
+        target.createDimension("time", 40)
+        target.createVariable("time", "d", ["time"])[:] = T
+        (level := target.createVariable("level", "h", ["time"]))[:] = counts
+        level.scale_factor, level._FillValue = 0.5, -7
+    assert_paths(read(path, "data.columns=[level]"), [np.arange(40)[:, None] % 20 / 2], 1e-9)
+
+
+def test_formulas_without_saved_values_are_named(tmp_path):
+    rows = [[*point, f"=A{k}+B{k}"] for k, point in enumerate(STACK[0].tolist(), 2)]
+    path = workbook(tmp_path / "a.xlsx", data=[["a", "b", "sum"], *rows])
+    with pytest.raises(UserError, match="C2: column sum holds formulas"):
+        read(path)
+    assert_paths(read(path, "data.columns=[a,b]"), STACK[:1])
+
+
+def test_parquet_ranges_and_short_lists(tmp_path):
+    pd.DataFrame(A, pd.RangeIndex(0, 200, 5, name="time"), ["x", "y"]).to_parquet(path := tmp_path / "a.pq")
+    assert read(path).dt == 5
+    pd.DataFrame({"x": list(STACK[:, :6, 0]), "y": list(STACK[:, :6, 1])}).to_parquet(path)
+    assert_paths(read(path), STACK[:, :6])

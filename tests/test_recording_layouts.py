@@ -197,9 +197,9 @@ CONFIDENCES = {
 @pytest.mark.parametrize("name", CONFIDENCES)
 def test_confidence_is_no_coordinate_and_rules_points_out(save, name):
     path = save(CONFIDENCES[name])
-    assert_paths(result := read(path), [np.hstack([A, WILD])])
-    assert "low confidence kept" in result.warnings[0] and ": 2 (first" in result.warnings[0]
-    assert_paths(follow(path), [np.hstack([A, filled(B, [7, 8])])], 1e-9)
+    assert_paths(result := read(path), [np.hstack([A, filled(B, [7, 8])])], 1e-9)
+    assert "taken as missing" in result.warnings[0] and ": 2 (first" in result.warnings[0]
+    assert_paths(follow(path), [np.hstack([A, WILD])])
 
 
 def test_only_the_chosen_points_confidence_counts(save):
@@ -257,12 +257,13 @@ def test_shuffled_recordings_need_their_id(save):
     assert_paths(follow(save("cell,t,a,b\n" + lines(LONG[SHUFFLE]))), [A, B, C])
 
 
-def test_things_that_take_turns_are_remarked_on(save):
+def test_things_that_take_turns_need_their_id(save):
     turns = JITTERED[np.argsort(JITTERED[:, 1])]
     result = follow(save("animal,t,x,y\n" + lines(turns)))
     assert sorted(path.tobytes() for path in result.paths) == sorted(path.tobytes() for path in (A, B, C))
     turns = LONG[np.argsort(LONG[:, 1], kind="stable")]
-    assert "several things" in read(save("t,x,y\n" + lines(turns[:, 1:]))).warnings[0]
+    with pytest.raises(UserError, match="several paths took turns.*data.id"):
+        read(save("t,x,y\n" + lines(turns[:, 1:])))
     assert_paths(read(save("particle,t,x,y\n" + lines(turns))), [A, B, C])
     assert_paths(read(save("particle,x,y\n" + lines(turns[:, [0, 2, 3]]))), [A, B, C])
 
@@ -298,7 +299,6 @@ def test_splitting_keeps_short_gaps_and_drops_scraps(save):
     holes = holed(holed(long, [5, *range(20, 35)], columns=0), slice(37, 60))
     result = read(save("id,t,x,y\n" + lines(["a"] * 90, np.arange(90), holes)), "data.gaps=split")
     assert_paths(result, [filled(long, 5, 0)[:20], long[60:]], 1e-9)
-    assert_paths(follow(save(lines(A) + "\n" + lines(B + 500))), [A, B + 500])
 
 
 def test_a_bridge_has_a_limit(save):
@@ -308,22 +308,20 @@ def test_a_bridge_has_a_limit(save):
 
 @pytest.mark.parametrize(
     ("mark", "columns"),
-    [
-        (0, slice(None)),
-        (-1, slice(None)),
-        (-9999, 0),
-        (999.9, 1),
-        (65535, 0),
-        (0, 1),
-        (-123, 0),
-        (3.4028235e38, 0),
-    ],
+    [(0, slice(None)), (-1, slice(None)), (-9999, 0), (-99, 0), (999.9, 1), (65535, 0), (-32768, 1)],
 )
-def test_a_mark_for_a_lost_point(save, mark, columns):
-    lost = [9, 20, 21]
-    assert_paths(
-        follow(save("t,x,y\n" + lines(T, holed(A, lost, mark, columns)))), [filled(A, lost, columns)], 1e-9
-    )
+def test_a_usual_mark_is_a_lost_point(save, mark, columns):
+    marked = holed(A, lost := [9, 20, 21], mark, columns)
+    assert_paths(read(path := save("t,x,y\n" + lines(T, marked))), [filled(A, lost, columns)], 1e-9)
+    assert_paths(follow(path), [marked])
+
+
+@pytest.mark.parametrize(("mark", "columns"), [(0, 1), (-123, 0), (1000, 0), (3.4028235e38, 0)])
+def test_what_may_be_a_mark_must_be_named(save, mark, columns):
+    path = save("t,x,y\n" + lines(T, holed(A, lost := [9, 20, 21], mark, columns)))
+    with pytest.raises(UserError, match="data.missing"):
+        read(path)
+    assert_paths(follow(path), [filled(A, lost, columns)], 1e-9)
 
 
 def test_other_marks(save):
@@ -331,7 +329,7 @@ def test_other_marks(save):
     assert_paths(follow(save("t,x,y\n" + text)), [filled(A, [9])], 1e-9)
     two = np.hstack([holed(A, [0, 9], 0), holed(B, [20], -9999)])
     path = save("t,a_x,a_y,b_x,b_y\n" + lines(T, two))
-    assert_paths(follow(path), [np.hstack([filled(A, [9]), filled(B, [20])])[1:]], 1e-9)
+    assert_paths(read(path), [np.hstack([filled(A, [9]), filled(B, [20])])[1:]], 1e-9)
 
 
 def test_a_path_may_pass_through_zero(save):

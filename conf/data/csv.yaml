@@ -9,11 +9,13 @@ rows: null # [first,end]
 variable: null # the variable, dataset or sheet, as in pos or [t,pos]
 axes: null # an array's axes, if not [trajectory,point,coordinate]
 curves: null # how many recordings lie side by side; null infers it
-missing: null # what marks a lost value, as in -9999
-confidence: null # a point of lower confidence counts as missing
+missing: null # what marks a lost value, as in -9999; null finds the usual marks, and none keeps all
+confidence: null # a point of lower confidence counts as missing; null is 0.6
 gaps: refuse # or split or bridge, where more than 10 samples are missing
 steps: null # resample each trajectory to this many steps
+resample: null # or resample all to this time step
 inputs: null # columns that drive the system, as in [torque]: given at every step, never predicted
+shift_inputs: null # true if a row holds the input that led to its point, not the one that follows it
 observe: null # the coordinates that a model sees, as in [0]; null is all
 rank_by: dtw
 scale: shared # shared, per_axis or none

@@ -44,7 +44,7 @@ def is_value(cell: str) -> bool:
 
 
 def as_floats(column: pd.Series, decimal: str) -> np.ndarray:
-    if column.dtype.kind in "iuf":
+    if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64)
     return np.array([number(cell, decimal) for cell in column.to_numpy()], dtype=np.float64)
 

@@ -1,12 +1,12 @@
 """Which column tells the time, or which several do together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from gil_lightning.data.recordings import cells, dates
-from gil_lightning.data.recordings.names import period, plain
+from gil_lightning.data.recordings.names import period, plain, step_power
 from gil_lightning.data.recordings.table import Remarks, Table
 
 SECONDS: dict[str, float] = {"week": 7 * dates.DAY, "day": dates.DAY, "hour": 3600, "minute": 60, "second": 1}
@@ -19,6 +19,18 @@ _MOST |= {"millisecond": 10**3, "microsecond": 10**6, "nanosecond": 10**9}
 class Clock:
     columns: list[int]
     times: np.ndarray
+
+
+def with_stated_step(table: Table) -> Table:
+    """Takes the time step from a column such as `Ts` or `fs` that holds one value, and empties it."""
+    for column in table.cells.columns:
+        if power := step_power(table.heading(column).leaf):
+            values = cells.as_floats(table.cells[column].dropna(), table.decimal)
+            if len(values) and 0 < values.min() == values.max() < np.inf:
+                emptied = table.cells.copy(deep=False)
+                emptied[column] = np.nan
+                return replace(table, cells=emptied, step=float(values[0] ** power))
+    return table
 
 
 def steps_of(values: np.ndarray, owner: np.ndarray) -> np.ndarray:

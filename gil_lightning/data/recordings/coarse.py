@@ -18,13 +18,27 @@ def take_turns(times: np.ndarray, points: np.ndarray) -> bool:
     return bool(_move(points, each).mean() < 0.5 * next_row and not smooth)
 
 
+def several_paths(times: np.ndarray, points: np.ndarray) -> bool:
+    """Whether the rows of one time belong to different paths, in whatever order they come."""
+    _, starts, counts = np.unique(times, return_index=True, return_counts=True)
+    shared = np.flatnonzero(counts[:-1] > 1)
+    if len(shared) < 3:
+        return False
+    first = points[starts[shared]]
+    apart = np.linalg.norm(points[starts[shared] + 1] - first, axis=1)
+    later = [points[starts[shared + 1] + np.minimum(k, counts[shared + 1] - 1)] for k in range(3)]
+    onward = np.linalg.norm(later - first, axis=2).min(axis=0)
+    few = np.median(counts) < 10  # more may be a motion with the clock's period
+    return bool(few and np.median(onward) < 0.25 * np.median(apart)) or take_turns(times, points)
+
+
 def spread(times: np.ndarray, points: np.ndarray) -> np.ndarray | None:
     """A time for each row, or None if the rows of one time are copies or trials, rather than a path."""
     ticks, starts, counts = np.unique(times, return_index=True, return_counts=True)
     if len(ticks) < 2 or len(times) < 1.2 * len(ticks):
         return None
     moves, tied = _move(points), np.diff(times) == 0
-    if moves[tied].mean() < moves[~tied].mean() / 3 or take_turns(times, points):
+    if moves[tied].mean() < moves[~tied].mean() / 3 or several_paths(times, points):
         return None
     steps = np.diff(ticks)
     tick = np.quantile(steps, 0.5, method="lower")

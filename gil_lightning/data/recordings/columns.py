@@ -15,7 +15,7 @@ from gil_lightning.data.recordings.clocks import (
     steps_of,
 )
 from gil_lightning.data.recordings.ids import check_no_id, counters, owners
-from gil_lightning.data.recordings.names import axis, plain, role
+from gil_lightning.data.recordings.names import axis, is_motion, outcomes, plain, role
 from gil_lightning.data.recordings.quality import check_left_out, check_unnamed, quality_columns
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import Remarks, Table, hint, some
@@ -51,10 +51,14 @@ def _kind(table: Table, column: int, chosen: bool) -> str:
         if kind == "axis" and not chosen:
             raise UserError(f"{table.source}: column {table.label(column)} is empty. Set data.columns.")
         return "empty"
+    if kind != "axis" and len(values) > 2 and values.count() == 1:
+        return "parameter"
     if kind == "id":
         return "id" if 2 * values.nunique() <= len(values) else "serial"
     if kind != "axis" and cells.is_stamps(table, column):
         return "time"
+    if values.dtype.kind == "b":
+        return "flag"
     if kind != "axis" and not cells.is_numeric(table, column):
         return kind if kind == "time" else "text"
     return kind or "number"
@@ -64,9 +68,10 @@ def _choose_coordinates(table: Table, numeric: list[int], remarks: Remarks) -> l
     axes = {c: found for c in numeric if (found := axis(table.heading(c).name))}
     bare = [c for c in axes if not axes[c][0]]
     if len(bare) >= 2 and len({axes[c] for c in bare}) == len(bare) and not table.picked:
-        if others := [c for c in numeric if c not in bare]:
+        state = [c for c in numeric if c in bare or is_motion(table.heading(c).name)]
+        if others := [c for c in numeric if c not in state]:
             remarks.warn(f"Not taken for coordinates: {table.listed(others)}. data.columns can add them.")
-        numeric = bare
+        numeric = state
     if all(c in axes for c in numeric) and len({axes[c][0] for c in numeric}) == 1:
         return sorted(numeric, key=axes.__getitem__)
     return numeric
@@ -96,7 +101,9 @@ def _check_no_clock(
 ) -> None:
     """An unexplained column that behaves like time is never silently a coordinate."""
     counting = []
-    for column in (c for c in columns if role(table.heading(c).leaf) != "axis"):
+    for column in columns:
+        if role(name := table.heading(column).leaf) == "axis" or is_motion(name):
+            continue
         steps = _steps(table, column, owner)
         leads = column == 0 and not timed and (len(columns) >= 3 or (table.header and len(columns) == 2))
         if counts_up(steps) or (leads and steps.any() and np.mean(steps >= 0) >= 0.98):
@@ -145,10 +152,12 @@ def find_roles(table: Table, config: RecordingConfig, remarks: Remarks) -> Roles
     def of_kind(*wanted: str) -> list[int]:
         return [column for column, kind in kinds.items() if kind in wanted]
 
+    after = outcomes({c: table.heading(c).name for c in table.cells.columns})
+    kinds |= {c: "outcome" for c in after if c in kinds}
     dated = any(cells.is_stamps(table, c) for c in of_kind("time"))
     calendar = calendar_columns(table, of_kind("number", "text"), dated)
     kinds |= dict.fromkeys(calendar, "time")
-    qualities = quality_columns(table, sorted(of_kind("axis", "number") + coordinates))
+    qualities = quality_columns(table, sorted(of_kind("axis", "number", "flag") + coordinates))
     kinds |= dict.fromkeys(qualities := [c for c in qualities if c in kinds], "quality")
     if config.id is None:
         if moving := coordinates or of_kind("axis") or of_kind("number"):
@@ -187,7 +196,7 @@ def find_roles(table: Table, config: RecordingConfig, remarks: Remarks) -> Roles
     unused = [c for c in kinds if c not in (*coordinates, *timers, *ids, *qualities) and kinds[c] != "empty"]
     if config.id is None:
         unsure = [c for c in coordinates if guessed and kinds[c] == "number"]
-        labels = [c for c in unused if kinds[c] != "time" or not clock]
+        labels = [c for c in unused if kinds[c] != "outcome" and (kinds[c] != "time" or not clock)]
         check_no_id(table, labels + unsure, coordinates, clock, owner, remarks)
     if clock and len(timers) == 1 and timers[0] in calendar and is_label(table, clock, owner):
         remarks.warn(

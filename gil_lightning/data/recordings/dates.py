@@ -25,7 +25,7 @@ def _leaps(stamps: pd.Series) -> bool:
     return bool(len(steps) and steps.max() > LEAP * np.quantile(steps, 0.25, method="lower"))
 
 
-def _dates(text: pd.Series) -> pd.Series:
+def _dates(text: pd.Series, remarks: Remarks) -> pd.Series:
     """Only differences matter, so of day-first and month-first the reading without leaps is right."""
     if re.match(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?$", text.dropna().iloc[0]):
         return pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
@@ -35,6 +35,14 @@ def _dates(text: pd.Series) -> pd.Series:
             stamps = pd.to_datetime(text, dayfirst=dayfirst, errors="coerce", utc=True).dt.as_unit("us")
         readings.append(stamps)
     best = min(readings, key=lambda s: (s.isna().sum(), _leaps(s), np.nansum(np.abs(np.diff(_elapsed(s))))))
+    if all(s.count() == best.count() and not _leaps(s) for s in readings) and not np.array_equal(
+        *map(_elapsed, readings), equal_nan=True
+    ):
+        best = max(readings, key=lambda s: (_is_monthly(s.dropna()), s is best))
+        remarks.warn(
+            f"The dates are ambiguous, and were read with the {'day' if best is readings[1] else 'month'} "
+            "first. If that is wrong, write them as 2021-12-31."
+        )
     odd = text[best.isna()]  # such as whole seconds written without a fraction
     others = pd.to_datetime(odd, format="mixed", dayfirst=best is readings[1], errors="coerce", utc=True)
     return best.fillna(others.dt.as_unit("us"))
@@ -128,6 +136,6 @@ def times(table: Table, column: int, remarks: Remarks, dated: bool = False) -> n
         values = _elapsed(pd.to_timedelta(text, errors="coerce"))
     else:
         periodic = head.str.fullmatch(cells.PERIOD, case=False).mean() > 0.5
-        values = seconds(_periods(text) if periodic else _dates(text), remarks)
+        values = seconds(_periods(text) if periodic else _dates(text, remarks), remarks)
     cells.refuse(table, column, np.isnan(values) & text.notna().to_numpy(), "a time")
     return values

@@ -25,6 +25,11 @@ OTHERS = (
     ".sto",
     *(s for kind, suffixes in _FORMATS.items() if kind != "numpy" for s in suffixes),
 )
+_STAND_INS = {
+    rb"version https://git-lfs": "a Git LFS pointer, not the data itself. Run git lfs pull",
+    rb"(/|[./]*\.git/)annex/objects/": "a git-annex pointer, not the data itself. Run git annex get",
+    rb"\s*<(!doctype html|html)": "a web page, not the data itself. Download the raw file",
+}
 _NOT_DATA = re.compile(r"\.|~\$|(readme|licen[cs]e|copying|notice|changelog|citation)(?![a-z])", re.I)
 
 
@@ -36,10 +41,15 @@ def natural_order(name: object) -> tuple[list[str | int], str]:
 
 def format_of(file: Path) -> str:
     kind = next((kind for kind, suffixes in _FORMATS.items() if file.suffix.lower() in suffixes), "text")
-    if kind in ("text", "numpy"):
-        return kind
     with file.open("rb") as stream:
         start = stream.read(512)
+    for pattern, what in _STAND_INS.items():
+        if re.match(pattern, start, re.I):
+            raise UserError(f"{file} is {what}.")
+    if kind in ("text", "numpy"):
+        return kind
+    if start.startswith(b"CDF"):
+        return "netcdf"
     return kind if b"\0" in start or len(start) < 20 else "text"  # as from MATLAB's save -ascii
 
 

@@ -25,13 +25,15 @@ def owners(table: Table, ids: list[int]) -> np.ndarray:
     return owner
 
 
+def _points(table: Table, coordinates: list[int], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    points = np.column_stack([cells.as_floats(table.cells[c].iloc[rows], table.decimal) for c in coordinates])
+    return np.where(np.abs(points) <= cells.LARGEST, points, np.nan)
+
+
 def _move(table: Table, coordinates: list[int], owner: np.ndarray, lag: int = 1) -> float:
     """How far a point usually is from the one `lag` rows on in its trajectory."""
     order = np.argsort(owner, kind="stable")[:20_000]
-    points = np.column_stack(
-        [cells.as_floats(table.cells[c].iloc[order], table.decimal) for c in coordinates]
-    )
-    points[~(np.abs(points) <= cells.LARGEST)] = np.nan
+    points = _points(table, coordinates, order)
     moves = np.linalg.norm(points[lag:] - points[:-lag], axis=1)[owner[order][lag:] == owner[order][:-lag]]
     moves = moves[~np.isnan(moves)]
     return float(np.median(moves)) if len(moves) else np.inf
@@ -77,6 +79,7 @@ def check_no_id(
     remarks: Remarks,
 ) -> None:
     """An unexplained column of labels may be what tells recordings apart."""
+    otherwise = "; with none for data.id, all rows are one recording."
     for column in columns:
         labels = table.cells[column]
         if labels.dtype.kind == "f" and column in coordinates and (labels.iloc[:1000] % 1).any():
@@ -99,11 +102,16 @@ def check_no_id(
             if repeat or (restart and column not in coordinates):
                 raise UserError(
                     f"{table.source}: times {'repeat' if repeat else 'start again'} for each value of "
-                    f"{what}. {advice}; with none for data.id, all rows are one recording."
+                    f"{what}. {advice}{otherwise}"
                 )
         if column in coordinates:
             continue
         if _move(table, coordinates, apart) < 0.2 * _move(table, coordinates, owner):
-            remarks.warn(f"The path jumps to and fro with {what}. {advice}.")
-        elif clock is None and (labels != labels.shift()).sum() == count:
+            raise UserError(f"{table.source}: the path jumps to and fro with {what}. {advice}{otherwise}")
+        changes = (labels != labels.shift()).to_numpy()
+        if clock is None and changes.sum() == count:
+            moves = np.nan_to_num(np.linalg.norm(np.diff(_points(table, coordinates), axis=0), axis=1))
+            moves[np.diff(owner) != 0] = 0
+            if np.median(moves[changes[1:]]) > 3 * np.quantile(moves[~changes[1:]], 0.9):
+                raise UserError(f"{table.source}: the path jumps where {what} changes. {advice}{otherwise}")
             remarks.warn(f"If {what} tells recordings apart, set data.id={column}.")

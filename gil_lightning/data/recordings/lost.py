@@ -1,16 +1,23 @@
 """Numbers that stand for a lost point, such as 0,0 or -9999."""
 
 import re
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gil_lightning.data.recordings.cells import is_mark
-from gil_lightning.data.recordings.names import is_position, subject
+from gil_lightning.data.recordings.names import is_angle, is_motion, is_position, subject
 from gil_lightning.data.recordings.table import Table
 
 LEAP = 3  # times a path's longer steps
-_ROUND = re.compile(r"-?(9{2,}(\.9+)?|9+(\.9+)?e.*|10{3,}|1e.*|255|3276[78]|65535|214748364[78])")
+_MARK = re.compile(r"-?(9{3,}(\.9+)?|9+(\.9+)?e\+.*|1e\+.*|3276[78]|65535|214748364[78])|-99(\.9+)?")
+_ROUND = re.compile(r"-?(99(\.9+)?|10{3,}|255|0|1)")  # often a mark, and often a measurement
+
+
+class Suspect(NamedTuple):
+    mark: float
+    row: int  # the first that has it
+    sure: bool  # no measurement would look like this
 
 
 def points_of(table: Table, coordinates: list[int]) -> list[list[int]]:
@@ -35,15 +42,19 @@ def _leapt_to(values: np.ndarray, marked: np.ndarray, owner: np.ndarray, leap: f
     edge = along & (marked[1:] != marked[:-1])
     run = np.cumsum(np.r_[True, edge | ~along]) - 1
     beside = np.where(marked[1:], run[1:], run[:-1])[edge]
-    far = moves[edge] > leap * np.quantile(plain, 0.9, method="lower")
+    outer = np.pad(np.where(along & ~edge, moves, 0), 1)  # a fast start from rest is no leap
+    onward = np.where(marked[1:], outer[:-2], outer[2:])[edge]
+    far = moves[edge] > np.maximum(leap * np.quantile(plain, 0.9, method="lower"), 2 * onward)
     edges, leaps = (np.bincount(runs, minlength=run[-1] + 1) for runs in (beside, beside[far]))
     found[known] = marked & ((edges == leaps) & (edges > 0))[run]
     return found
 
 
-def _outside(values: np.ndarray, marked: np.ndarray) -> bool:
-    rest = values[~marked & ~np.isnan(values)]
-    return not len(rest) or not rest.min() < values[marked.argmax()] < rest.max()
+def _beyond(values: np.ndarray, marked: np.ndarray) -> float:
+    """How far the marked value lies outside the range of the others, in widths of that range."""
+    rest, mark = values[~marked & ~np.isnan(values)], values[marked.argmax()]
+    width = np.ptp(rest) if len(rest) else 0
+    return float(max(rest.min() - mark, mark - rest.max()) / width) if width else 0.0
 
 
 def marked(values: np.ndarray, points: list[list[int]], owner: np.ndarray, mark: float) -> np.ndarray:
@@ -60,20 +71,32 @@ def marked(values: np.ndarray, points: list[list[int]], owner: np.ndarray, mark:
     return lost
 
 
-def suspects(values: np.ndarray, points: list[list[int]], owner: np.ndarray) -> dict[float, np.ndarray]:
-    """Values that look like marks, each with its rows."""
-    found: dict[float, np.ndarray] = {}
+def suspects(
+    table: Table, columns: list[int], dim: int, values: np.ndarray, owner: np.ndarray
+) -> list[Suspect]:
+    """The values that look like marks. The first `dim` columns are coordinates, and the rest are inputs."""
+    found, names = [], [table.heading(column).name for column in columns]
     ends = [np.fmin.reduce(values), np.fmax.reduce(values)]
-    columns: Sequence[list[int]] = [[c] for c in range(values.shape[1])]
-    for group in [*(point for point in points if len(point) > 1), *columns]:
-        for mark in {0.0, -1.0, *(float(end[group[0]]) for end in ends)}:
-            equal = np.array([values[:, c] == mark for c in group]).all(axis=0).ravel()
-            usual = mark in (0, -1) or _ROUND.fullmatch(f"{mark:.7g}" if mark % 1 else f"{mark:.10g}")
-            if equal.sum() < (1 if usual else 3) or (
-                len(group) == 1 and not _outside(values[:, group[0]], equal)
-            ):
+    points = [point for point in points_of(table, columns[:dim]) if len(point) > 1]
+    for group in [*points, *([c] for c in range(len(columns)))]:
+        first, alone = group[0], len(group) == 1
+        for mark in sorted({0.0, -1.0, *(float(end[first]) for end in ends)}):
+            equal = np.array([values[:, c] == mark for c in group]).all(axis=0)
+            text = f"{mark:.7g}" if mark % 1 else f"{mark:.10g}"
+            sure, usual = bool(_MARK.fullmatch(text)), text != "1" and bool(_ROUND.fullmatch(text))
+            if equal.sum() < (1 if sure or usual else 3):
                 continue
-            leapt = _leapt_to(values[:, group], equal, owner, LEAP if usual and len(group) > 1 else 2 * LEAP)
-            if 2 * leapt.sum() > equal.sum():
-                found[mark] = found.get(mark, False) | leapt
+            beyond = _beyond(values[:, first], equal)
+            if alone and (beyond <= 0 or (not sure and (first >= dim or is_angle(names[first])))):
+                continue
+            leap = LEAP if (sure or usual) and not alone else 2 * LEAP
+            rows = equal if sure and beyond > 1 else _leapt_to(values[:, group], equal, owner, leap)
+            if 2 * rows.sum() > equal.sum():
+                place = not table.header or all(is_position(names[c]) for c in group)
+                origin = mark in (0, -1) and not alone and place and not _is_speed(names[first])
+                found.append(Suspect(mark, int(rows.argmax()), sure or origin))
     return found
+
+
+def _is_speed(name: str) -> bool:
+    return is_motion(name) and not is_angle(name)

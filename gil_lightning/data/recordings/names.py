@@ -46,6 +46,37 @@ _CALENDAR = {
     "nanosecond": ("nanoseconds", "ns", "nsec", "nsecs", "nanosec"),
 }
 _PERIODS = {word: unit for unit, others in _CALENDAR.items() for word in (unit, *others)}
+_ANGLES = {
+    "angle",
+    "theta",
+    "phi",
+    "psi",
+    "θ",
+    "φ",
+    "ψ",
+    "phase",
+    "yaw",
+    "pitch",
+    "roll",
+    "heading",
+    "bearing",
+}
+_ANGLES |= {"azimuth", "course", "direction", "orientation", "rotation", "lon", "lng", "longitude", "winkel"}
+_SPEEDS = {"velocity", "vel", "speed", "dot", "momentum", "omega", "ω", "u", "v", "w"}
+_SPEED = re.compile(r"(v|vel|d|p|w|omega)[xyz](dt)?|[xyz](dot|vel|d)|[ẋẏż]")
+_OUTCOMES = {
+    "reward",
+    "rewards",
+    "done",
+    "dones",
+    "terminal",
+    "terminated",
+    "truncated",
+    "success",
+    "discount",
+}
+_INTERVALS = re.compile(r"ts|dt|delta t|time ?step|sampl(e|ing) ?(time|period|interval)")
+_RATES = re.compile(r"fs|fps|rate|(sampl(e|ing)|frame) ?(rate|freq|frequency)")
 _ROS = {"field", "header"}  # what rostopic puts before a name
 
 
@@ -100,6 +131,35 @@ def quality(name: str) -> str | None:
 
 def is_position(name: str) -> bool:
     return not quality(name) and bool(axis(name) or _PLACES & set(words(name)))
+
+
+def is_angle(name: str) -> bool:
+    return bool(_ANGLES & set(words(name)) or re.search(r"\b(rad|deg)(ians|rees)?\b|°(?![cf])", plain(name)))
+
+
+def is_motion(name: str) -> bool:
+    """Whether it is a velocity or an angle, which belong to the state as the position does."""
+    parts = words(name)
+    per_second = re.search(r"/s(ec)?[)\]]", name)
+    return bool(_SPEEDS & set(parts) or any(map(_SPEED.fullmatch, parts)) or per_second or is_angle(name))
+
+
+def outcomes(names: dict[int, str]) -> list[int]:
+    """The columns of an agent's log that are no state: the next observation, the reward and the like."""
+    parts = {column: words(name) for column, name in names.items()}
+    agent = any({"action", "actions", "obs", "observation"} & set(own) for own in parts.values())
+    return [
+        column
+        for column, own in parts.items()
+        if ("next" in own and (agent or [word for word in own if word != "next"] in parts.values()))
+        or (agent and (_OUTCOMES & set(own) or own == ["task", "index"]))
+    ]
+
+
+def step_power(name: str) -> int:
+    """1 if a single value of this name is the time step, -1 if it is the sampling rate, and otherwise 0."""
+    text = " ".join(words(name))
+    return 1 if _INTERVALS.fullmatch(text) else -1 if _RATES.fullmatch(text) else 0
 
 
 def subject(name: str) -> tuple[str, ...]:

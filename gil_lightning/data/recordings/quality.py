@@ -7,7 +7,7 @@ from gil_lightning.data.recordings.names import is_position, quality, subject, w
 from gil_lightning.data.recordings.table import Remarks, Table, hint
 from gil_lightning.utils.errors import UserError
 
-LOW = 0.6  # a confidence below it is remarked on
+LOW = 0.6  # a confidence below it rules a point out, unless data.confidence says otherwise
 _INITIALS = {"c", "p", "v"}  # confidence, probability, visibility; or, in physics, quite other things
 _CERTAIN = {"likelihood", "confidence"}
 
@@ -60,11 +60,19 @@ def check_unnamed(table: Table, coordinates: list[int], remarks: Remarks) -> Non
         others = [c for c in coordinates if c not in shares]
         if len(coordinates) % size or not all(_is_share(table, c) for c in shares):
             continue
-        if all(_span(table, c)[1] > 50 for c in others):
-            remarks.warn(
-                f"Read as coordinates, though they lie between 0 and 1 like confidences: columns "
-                f"{table.listed(shares)}. {hint('columns', others)} leaves them out."
+        if not all(_span(table, c)[1] > 50 for c in others):
+            continue
+        doubt = f"columns {table.listed(shares)} lie between 0 and 1 like confidences"
+        values = np.column_stack([cells.as_floats(table.cells[c], table.decimal) for c in coordinates])
+        low = (values[:, size - 1 :: size] < LOW).any(axis=1)
+        low = low[1:] | low[:-1]
+        moves = np.nan_to_num(np.abs(np.diff(values, axis=0)).max(axis=1))
+        if table.stacked is None and 0 < low.mean() < 1 and moves[low].mean() > 3 * moves[~low].mean():
+            raise UserError(
+                f"{table.source}: {doubt}, and the path jumps where they are low. Add a header that calls "
+                "them confidence, or list the coordinates in data.columns."
             )
+        remarks.warn(f"Read as coordinates, though {doubt}. {hint('columns', others)} leaves them out.")
 
 
 def _judges(table: Table, coordinates: list[int], candidates: list[int]) -> dict[int, list[int]]:
@@ -84,7 +92,7 @@ def _judges(table: Table, coordinates: list[int], candidates: list[int]) -> dict
 def unsure(
     table: Table, coordinates: list[int], qualities: list[int], least: float | None, remarks: Remarks
 ) -> np.ndarray:
-    """[rows, D]: which values are below the confidence asked for."""
+    """[rows, D]: which values are below the confidence asked for, or else below LOW."""
     low = np.zeros((len(table.cells), len(coordinates)), bool)
     confidences = [c for c in qualities if quality(table.heading(c).leaf) != "doubt"]
     judges = _judges(table, coordinates, confidences) if confidences else {}
@@ -95,18 +103,20 @@ def unsure(
         )
     for column, judged in judges.items():
         values = cells.as_floats(table.cells[column], table.decimal)
+        lowest, highest = _span(table, column)
         if least is not None:
-            below = values < least
-            low[:, judged] |= below[:, None]
-            what = f"Points of confidence below {least:g} taken as missing"
+            level = least
+        elif _CERTAIN & set(words(table.heading(column).leaf)) and 10 < highest <= 100:
+            level = 100 * LOW
+        elif lowest >= -1 and 0 < highest <= 1.5:  # some trackers' scores pass 1 a little
+            level = LOW
         else:
-            percent = (
-                _CERTAIN & set(words(table.heading(column).leaf)) and 10 < _span(table, column)[1] <= 100
-            )
-            level = 100 * LOW if percent else LOW
-            below = (values < level) & bool(percent or _is_share(table, column))
-            below &= table.cells[[coordinates[i] for i in judged]].notna().any(axis=1).to_numpy()
-            what = f"Points of low confidence kept ({hint('confidence', level)} takes them as missing)"
+            continue
+        below = (values < level) & table.cells[[coordinates[i] for i in judged]].notna().any(
+            axis=1
+        ).to_numpy()
+        low[:, judged] |= below[:, None]
+        what = f"Points of confidence below {level:g} taken as missing ({hint('confidence', 0)} keeps them)"
         if below.any():
             remarks.repair(what, below.sum(), table.place(int(below.argmax())))
     return low

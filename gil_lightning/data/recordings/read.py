@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from gil_lightning.data.recordings.clocks import with_stated_step
 from gil_lightning.data.recordings.columns import find_roles
 from gil_lightning.data.recordings.curves import side_by_side
 from gil_lightning.data.recordings.files import find_files
 from gil_lightning.data.recordings.formats import read_tables
 from gil_lightning.data.recordings.formats.request import Request
+from gil_lightning.data.recordings.lag import check_inputs_lead
 from gil_lightning.data.recordings.names import AXES, words
 from gil_lightning.data.recordings.sampling import check_not_too_fine, too_coarse
 from gil_lightning.data.recordings.settings import RecordingConfig
@@ -71,7 +73,7 @@ def _read_parts(files: list[Path], config: RecordingConfig, remarks: Remarks) ->
     parts, request = [], Request(config, remarks)
     for file in files:
         with _reading(file):
-            for table in read_tables(file, request):
+            for table in map(with_stated_step, read_tables(file, request)):
                 parts += [
                     _part(file, curve, config, remarks) for curve in side_by_side(table, config, remarks)
                 ]
@@ -117,13 +119,13 @@ def read_recordings(config: RecordingConfig) -> Recordings:
     parts = _read_parts(files, config, remarks)
     model = next((part for part in parts if part.names), parts[0])
     tracks = [track for part in parts for track in _aligned(part, model, bool(config.columns))]
-    even, dt = evenly_timed(tracks, config.steps, remarks)
+    even, dt = evenly_timed(tracks, config, remarks)
     paths = [np.ascontiguousarray(track.points) + 0.0 for track in even]  # -0.0 has other bits than 0
     columns = model.names or (
         list(AXES[: model.dim]) if model.dim <= 3 else [f"x{i + 1}" for i in range(model.dim)]
     )
     still = np.ptp(np.concatenate(paths), axis=0)[: model.dim] == 0
-    aliased = too_coarse(tracks, config.steps)
+    aliased = too_coarse(tracks, even, bool(config.steps)) if config.steps or config.resample else None
     if still.all():
         raise UserError(
             f"Nothing moves in {config.path}: every point is the same. {aliased or 'Check data.columns.'}"
@@ -132,8 +134,10 @@ def read_recordings(config: RecordingConfig) -> Recordings:
         remarks.warn(f"Coordinate {name} never changes. data.columns can leave it out.")
     if aliased:
         remarks.warn(aliased)
-    else:
+    elif not model.inputs:  # thinning a driven record would lose what its input does between the samples
         check_not_too_fine(tracks, [path[:, : model.dim] for path in paths], remarks)
+    if model.inputs and config.shift_inputs is None:
+        check_inputs_lead(config.path, [track.points for track in tracks], model.dim)
     notes = list(remarks.notes)
     if len(notes) > MAX_NOTES:
         notes[MAX_NOTES - 1 :] = [

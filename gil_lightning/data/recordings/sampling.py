@@ -5,7 +5,7 @@ from statistics import median_low
 import numpy as np
 
 from gil_lightning.data.recordings.table import Remarks
-from gil_lightning.data.recordings.timing import resample
+from gil_lightning.data.recordings.timing import durations, equally_long, resample
 from gil_lightning.data.recordings.tracks import Track
 from gil_lightning.utils.rules import MAX_STEPS
 
@@ -55,12 +55,17 @@ def _sample(tracks: list[Track]) -> list[Track]:
     ]
 
 
-def too_coarse(tracks: list[Track], steps: int | None) -> str | None:
-    if steps is None or (loss := max(_loss(track, steps) for track in _sample(tracks))) < ALIASED:
+def too_coarse(tracks: list[Track], even: list[Track], by_steps: bool) -> str | None:
+    """A warning if the resampled tracks, `even`, have lost the motion."""
+    pairs = [*zip(tracks, even, strict=True)]
+    pairs = [*pairs[:: len(pairs) // 20 + 1], max(pairs, key=lambda pair: len(pair[0].points))]
+    loss, steps = max((_loss(track, len(made.points) - 1), len(made.points) - 1) for track, made in pairs)
+    if loss < ALIASED:
         return None
+    advice = _advice(_sample(tracks), steps) if by_steps else "a shorter time step for data.resample"
     return (
         f"Aliased: {steps:,} steps are too few for this motion, and miss it by {min(loss, 1):.0%} of its "
-        f"spread. Try {_advice(_sample(tracks), steps)}."
+        f"spread. Try {advice}."
     )
 
 
@@ -74,7 +79,9 @@ def check_not_too_fine(tracks: list[Track], paths: list[np.ndarray], remarks: Re
             better *= 2  # a small coordinate may be a fast one
         if 2 * better <= steps:
             advice = f"data.steps={better}" if better <= MAX_STEPS else _advice(tracks[:1], better)
+            if not equally_long(tracks):
+                advice = f"data.resample={float(f'{median_low(durations(tracks)) / better:.2g}'):g}"
             remarks.warn(
                 f"Oversampled: {steps:,} steps move so little each that a model will learn to stand still. "
-                f"Try {advice}."
+                f"Try {advice}. If a column drives the system, keep every sample and name it in data.inputs."
             )

@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any, ClassVar
 
 from gil_lightning.data.recorded_settings import RecordedSource
+from gil_lightning.data.settings import FLAG
 from gil_lightning.utils import rules
 from gil_lightning.utils.rules import STEPS, TEXT, optional, setting
 
@@ -53,6 +54,8 @@ class RecordingConfig(RecordedSource):
     confidence: float | None = setting(None, optional(rules.NUMBER))
     gaps: str = setting("refuse", rules.one_of("refuse", "split", "bridge"))
     steps: int | None = setting(None, optional(STEPS))
+    resample: float | None = setting(None, optional(rules.POSITIVE))  # the time step to resample to
+    shift_inputs: bool | None = setting(None, optional(FLAG))  # a row's input led to that row's point
     export: str | None = setting(None, optional(TEXT), identity=False)
 
     @property

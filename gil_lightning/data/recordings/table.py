@@ -62,6 +62,7 @@ class Table:
     stacked: np.ndarray | None = None  # each row's trajectory, in a 3-D array
     key: str = ""  # what tells it from the other tables of its file
     picked: bool = False  # its columns are arrays that the user asked for
+    step: float | None = None  # the time between rows, where the file states it once
 
     def place(self, row: int) -> str:
         trajectory = "" if self.stacked is None else f", trajectory {self.stacked[row]}"

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gil_lightning.data.recordings import coarse
+from gil_lightning.data.recordings import coarse, interpolation
 from gil_lightning.data.recordings.columns import Roles
 from gil_lightning.data.recordings.points import read_points
 from gil_lightning.data.recordings.settings import RecordingConfig
+from gil_lightning.data.recordings.strokes import stroke_starts
 from gil_lightning.data.recordings.table import Remarks, Table, shown
 from gil_lightning.utils.errors import UserError
 
@@ -24,6 +25,7 @@ class Track:
     step: float | None  # the usual time between points; None without times
     times: np.ndarray | None  # from 0, strictly increasing; None when evenly spaced
     measured: np.ndarray  # [points]: False where a coordinate was filled in
+    interpolators: list[interpolation.Interpolator]  # one for each column
     name: tuple[str, ...] = ()  # what tells it from the table's other tracks
 
     @property
@@ -54,9 +56,12 @@ class _Mender:
     """Makes tracks of rows. Their `values` are the coordinates and inputs, then time if there is one."""
 
     table: Table
+    names: list[str]  # of the coordinates and inputs
     dim: int  # coordinates
     timed: bool
+    step: float | None  # the time between rows, where they have no times
     gaps: str
+    removed: list[str]  # why values that the file has are missing
     remarks: Remarks
 
     def count(self, what: str, count: int, row: int) -> None:
@@ -67,10 +72,17 @@ class _Mender:
             raise UserError(
                 f"{self.table.place(row)}: {what}, and at most {MAX_GAP} in a row are filled in. Set "
                 "data.gaps=split to make each part a trajectory, or data.gaps=bridge to join them by a line."
+                + "".join(f" {text}." for text in self.removed)
             )
         self.count("Long gaps bridged by a straight line", count, row)
 
-    def fill(self, rows: np.ndarray, values: np.ndarray, clock: np.ndarray) -> None:
+    def fill(
+        self,
+        rows: np.ndarray,
+        values: np.ndarray,
+        clock: np.ndarray,
+        between: interpolation.Interpolator = np.interp,
+    ) -> None:
         """Interpolates one column in place. Its ends are known."""
         missing = np.isnan(values)
         if not missing.any():
@@ -81,13 +93,11 @@ class _Mender:
             self.long_gaps(
                 long.sum(), rows[known[long.argmax()] + 1], f"{gaps[long][0]:,} values are missing"
             )
-        values[missing] = np.interp(clock[missing], clock[known], values[known])
+        values[missing] = between(clock[missing], clock[known], values[known])
         self.count("Missing values interpolated", missing.sum(), rows[missing.argmax()])
 
-    def on_clock(
-        self, rows: np.ndarray, times: np.ndarray, points: np.ndarray, measured: np.ndarray
-    ) -> Track:
-        place, steps = self.table.place(rows[0]), np.diff(times)
+    def on_clock(self, rows: np.ndarray, times: np.ndarray, track: Track) -> Track:
+        place, points, steps = track.place, track.points, np.diff(times)
         if not steps.any():
             raise UserError(
                 f"{place}: time never advances. Name another column with data.time, or data.time=none."
@@ -96,38 +106,34 @@ class _Mender:
             self.count("Trajectories with several samples to a tick of the clock, spaced evenly", 1, rows[0])
             times = spaced
         elif not steps.all():
-            what = "Repeated times merged into their mean point"
-            if coarse.take_turns(times, points):
-                what += ", though they look like several things that a column for data.id should tell apart"
-            self.count(what, (steps == 0).sum(), rows[steps.argmin() + 1])
+            if coarse.several_paths(times, points[:, : self.dim]):
+                raise UserError(
+                    f"{self.table.place(rows[steps.argmin() + 1])}: points far apart share a time, as "
+                    "if several paths took turns. Name a column that tells them apart with data.id."
+                )
+            self.count(
+                "Repeated times merged into their mean point", (steps == 0).sum(), rows[steps.argmin() + 1]
+            )
             times, starts, counts = np.unique(times, return_index=True, return_counts=True)
-            points, rows = np.add.reduceat(points, starts) / counts[:, None], rows[starts]
-            measured = np.logical_and.reduceat(measured, starts)
+            merged, rows = np.add.reduceat(points, starts) / counts[:, None], rows[starts]
+            curved = [between is not np.interp for between in track.interpolators]
+            merged[:, curved] = points[starts + counts - 1][:, curved]
+            track = replace(track, points=merged, measured=np.logical_and.reduceat(track.measured, starts))
         if _is_even(times):
-            return Track(place, points, times[-1] / (len(times) - 1), None, measured)
+            return replace(track, step=times[-1] / (len(times) - 1))
         dropped = dropped_samples(steps := np.diff(times))
         if (long := dropped > MAX_GAP).any():
             what = f"time jumps by {steps[long][0]:g}, so {dropped[long][0]:,.0f} samples are missing"
             self.long_gaps(long.sum(), rows[long.argmax() + 1], what)
         if dropped.any():
             self.count("Dropped samples interpolated", dropped.sum(), rows[(dropped > 0).argmax() + 1])
-        return Track(place, points, steps[dropped == 0].mean(), times, measured)
-
-    def jumps(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Without times, blank lines may hide lost samples or the start of another recording."""
-        blank = np.diff(self.table.cells.index.to_numpy()[rows]) > np.diff(rows)
-        if self.table.unit != "line" or not blank.any():
-            return np.zeros(len(rows) - 1, bool)
-        moves = np.nan_to_num(np.linalg.norm(np.diff(points, axis=0), axis=1))
-        return blank & (moves > 3 * np.quantile(moves, 0.9, method="lower")) & (np.diff(rows) == 1)
+        return replace(track, step=steps[dropped == 0].mean(), times=times)
 
     def pieces(self, rows: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
         """The stretches between long gaps, and between the places where time starts again."""
         kept = np.flatnonzero(~np.any([_in_long_run(column) for column in np.isnan(values).T], axis=0))
         cuts = np.diff(kept) > 1
-        if not cuts.any() and not self.timed:
-            cuts = self.jumps(rows, values)
-        elif not cuts.any():
+        if not cuts.any() and self.timed:
             known = np.flatnonzero(~np.isnan(values[:, -1]))
             times = np.interp(kept, known, values[known, -1] - values[0, -1])
             cuts = np.diff(times) < 0
@@ -136,6 +142,22 @@ class _Mender:
                 steps = np.diff(times if spaced is None else spaced)
                 cuts[steps > 0] = dropped_samples(steps[steps > 0]) > MAX_GAP
         return np.split(kept, np.flatnonzero(cuts) + 1)
+
+    def strokes(self, rows: np.ndarray, values: np.ndarray) -> Iterator[Track]:
+        times = values[:, -1] if self.timed else None
+        starts, joined = stroke_starts(self.table, rows, values[:, : self.dim], times)
+        if self.gaps != "refuse":
+            both = np.union1d(starts, joined)
+            starts, joined = (both, both[:0]) if self.gaps == "split" else (both[:0], both)
+        if len(joined):
+            self.count(
+                "Jumps across empty rows, joined (data.gaps=split parts them)", len(joined), rows[joined[0]]
+            )
+        if len(starts):
+            what = "Jumps across empty rows, each taken to start a recording (data.gaps=bridge joins them)"
+            self.count(what, len(starts), rows[starts[0]])
+        for own, part in zip(np.split(rows, starts), np.split(values, starts), strict=True):
+            yield from self.tracks(own, part)
 
     def tracks(self, rows: np.ndarray, values: np.ndarray) -> Iterator[Track]:
         whole = np.flatnonzero(~np.isnan(values).any(axis=1))
@@ -166,14 +188,19 @@ class _Mender:
                     f"{self.table.place(rows[back.argmax() + 1])}: time goes back. If a new recording starts "
                     "here, set data.gaps=split. Otherwise correct the time, or stop before it with data.rows."
                 )
-        for column in values.T if holed else ():
-            self.fill(rows, column, clock)
-        if self.timed:
-            return self.on_clock(rows, clock, values, measured)
-        if (jumps := self.jumps(rows, values)).any():
-            what = "Jumps across blank lines, joined (data.gaps=split parts them)"
-            self.count(what, jumps.sum(), rows[jumps.argmax() + 1])
-        return Track(self.table.place(rows[0]), values, None, None, measured)
+        between: list[interpolation.Interpolator] = []
+        for index, (name, column) in enumerate(zip(self.names, values.T, strict=True)):
+            between.append(np.interp if index < self.dim else interpolation.for_input(name, clock, column))
+            if index < self.dim and (circle := interpolation.circle_of(name, clock, column)):
+                known = ~np.isnan(column)
+                column[known] = np.unwrap(column[known], period=circle[1])
+                self.count(
+                    f"Trajectories in which the angle {shown(name) or index} was unwrapped", 1, rows[0]
+                )
+            if holed:
+                self.fill(rows, column, clock, between[-1])
+        track = Track(self.table.place(rows[0]), values, self.step, None, measured, between)
+        return self.on_clock(rows, clock, track) if self.timed else track
 
 
 def _name(labels: list[np.ndarray], row: int) -> tuple[str, ...]:
@@ -181,16 +208,28 @@ def _name(labels: list[np.ndarray], row: int) -> tuple[str, ...]:
 
 
 def find_tracks(table: Table, roles: Roles, config: RecordingConfig, remarks: Remarks) -> list[Track]:
-    mender = _Mender(table, len(roles.coordinates), roles.clock is not None, config.gaps, remarks)
+    before = remarks.counts.copy()
+    found = read_points(table, roles, config, remarks)
+    removed = [what for what in remarks.counts - before if "taken as missing" in what]
+    names = [table.heading(column).name for column in roles.coordinates + roles.inputs]
+    step = table.step if config.time is None else None
+    mender = _Mender(
+        table, names, len(roles.coordinates), bool(roles.clock), step, config.gaps, removed, remarks
+    )
     labels = [] if table.stacked is None else [table.stacked]
     labels += [table.cells[column].to_numpy() for column in roles.ids]
     tracks = []
-    for rows, values in read_points(table, roles, config, remarks):
-        parts, name = list(mender.tracks(rows, values)), _name(labels, rows[0])
+    for rows, values in found:
+        if config.shift_inputs:
+            inputs = values[:, mender.dim : len(names)]
+            inputs[:-1] = inputs[1:]
+        parts, name = list(mender.strokes(rows, values)), _name(labels, rows[0])
         tracks += [replace(t, name=name + (f"part{i}",) * (len(parts) > 1)) for i, t in enumerate(parts, 1)]
     if not tracks:
-        cause = ""
-        if roles.ids:
+        cause = "".join(f" {text}." for text in removed)
+        if len(table.cells) < MIN_POINTS:
+            cause = f" It has {('one point', 'two points')[len(table.cells) - 1]}."
+        elif roles.ids and len(roles.owner) < MIN_POINTS * (roles.owner.max() + 1):
             cause = (
                 f" Its {len(roles.owner):,} rows are split into {roles.owner.max() + 1:,} recordings by "
                 f"{table.listed(roles.ids)}: name the right column, or none, with data.id."

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gil_lightning.data.recordings.files import format_of
-from gil_lightning.data.recordings.formats import arrays, hdf5, matlab, parquet, text, workbook
+from gil_lightning.data.recordings.formats import arrays, hdf5, matlab, netcdf, parquet, text, workbook
 from gil_lightning.data.recordings.formats.request import Request
 from gil_lightning.data.recordings.table import Table
 
@@ -12,6 +12,7 @@ _READERS = {
     "numpy": arrays.read,
     "matlab": matlab.read,
     "hdf5": hdf5.read,
+    "netcdf": netcdf.read,
     "parquet": parquet.read,
     "workbook": workbook.read,
 }

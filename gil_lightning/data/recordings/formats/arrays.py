@@ -12,7 +12,7 @@ from gil_lightning.data.recordings.files import natural_order
 from gil_lightning.data.recordings.formats import tabulate
 from gil_lightning.data.recordings.formats.assemble import assemble
 from gil_lightning.data.recordings.formats.request import Request
-from gil_lightning.data.recordings.formats.variables import Variable
+from gil_lightning.data.recordings.formats.variables import Variable, stated_steps
 from gil_lightning.data.recordings.names import role
 from gil_lightning.data.recordings.table import Table, shown
 from gil_lightning.utils.errors import UserError
@@ -29,8 +29,8 @@ def _load(file: Path) -> dict[str, np.ndarray]:
             return {key: np.asarray(loaded[key]) for key in sorted(loaded, key=natural_order)}
     except _DAMAGED:
         raise UserError(
-            f"{file} is damaged, or holds Python objects, which are never loaded. Save plain arrays "
-            "with numpy.save, or recordings of different lengths with numpy.savez(file, *recordings)."
+            f"{file} is damaged or truncated, or holds Python objects, which are never loaded. Save "
+            "plain arrays with numpy.save, or several with numpy.savez(file, *recordings)."
         ) from None
 
 
@@ -50,9 +50,10 @@ def read(file: Path, request: Request) -> list[Table]:
     if not arrays or (clocks and not (aligned and named)):
         return assemble(file, variables, request)
     remarks.note(f"Arrays read: {shown(', '.join(arrays), 80)}; data.variable chooses among them.")
+    step = stated_steps(variables).get("")
     if aligned and named:
-        return [tabulate.of_columns(str(file), arrays)]
+        return [replace(tabulate.of_columns(str(file), arrays), step=step)]
     return [
-        replace(tabulate.of_array(f"{file}[{shown(key)}]", array, config, remarks), key=shown(key))
+        replace(tabulate.of_array(f"{file}[{shown(key)}]", array, config, remarks), key=shown(key), step=step)
         for key, array in arrays.items()
     ]

@@ -9,7 +9,7 @@ from gil_lightning.data.recordings.axes import arranged
 from gil_lightning.data.recordings.files import check_size
 from gil_lightning.data.recordings.formats import tabulate
 from gil_lightning.data.recordings.formats.request import Request
-from gil_lightning.data.recordings.formats.variables import Variables, choose, is_clock, leaf
+from gil_lightning.data.recordings.formats.variables import Variables, choose, is_clock, leaf, stated_steps
 from gil_lightning.data.recordings.names import role
 from gil_lightning.data.recordings.table import Table, hint, shown, some
 from gil_lightning.utils.errors import UserError
@@ -104,6 +104,12 @@ def _keys(paths: list[str]) -> list[str]:
     return ["/".join(part for i, part in enumerate(own) if i not in common) for own in parts]
 
 
+def _groups(path: str) -> list[str]:
+    """The path itself and the groups above it, the nearest first."""
+    parts = path.split("/")
+    return ["/".join(parts[:count]) for count in range(len(parts), -1, -1)]
+
+
 def assemble(file: Path, variables: Variables, request: Request) -> list[Table]:
     wanted = request.config.variable
     chosen = choose(file, variables, wanted)
@@ -119,6 +125,8 @@ def assemble(file: Path, variables: Variables, request: Request) -> list[Table]:
     request.unpack(sum(max(8, variables[path].dtype.itemsize) * variables[path].size for path in used))
     request.remarks.note(f"Arrays read: {some(used, 5)}.")
     loaded = {path: variables[path].load() for path in used}
+    timed = any(is_clock(path) and v.size > 2 for path, v in variables.items())
+    steps = {} if timed else stated_steps(variables)
     tables = []
     for index, (member, key) in enumerate(zip(members, _keys(members), strict=True)):
         arrays = {path: loaded[path] for path in (paths[index % len(paths)] for paths in chosen)}
@@ -127,6 +135,7 @@ def assemble(file: Path, variables: Variables, request: Request) -> list[Table]:
             replace(
                 _table(source, arrays, len(members) > 1, lone, request),
                 key=key,
+                step=next((steps[group] for group in _groups(member) if group in steps), None),
                 picked=lone or len(wanted or ()) > 1,
             )
         )

@@ -11,6 +11,7 @@ import pandas as pd
 from gil_lightning.data.recordings.formats.assemble import assemble
 from gil_lightning.data.recordings.formats.request import Request, library, parsing
 from gil_lightning.data.recordings.formats.variables import Variable, Variables
+from gil_lightning.data.recordings.names import step_power
 from gil_lightning.data.recordings.table import Table
 from gil_lightning.utils.errors import UserError
 
@@ -89,13 +90,19 @@ def _frame(group: Any) -> np.ndarray:
 
 
 def _filled(node: Any) -> np.ndarray:
-    """netCDF says in attributes what marks a missing value, and how whole numbers were packed."""
+    """netCDF says in attributes what marks a missing value, and how whole numbers were packed. NWB
+    says how they convert to their unit."""
     array, attributes = node[()], node.attrs
     if array.dtype.kind in "iuf":
         for key in {"_FillValue", "missing_value"} & set(attributes):
             array = np.where(np.isin(array, attributes[key]), np.nan, array)
         if {"scale_factor", "add_offset"} & set(attributes):
             array = array * attributes.get("scale_factor", 1) + attributes.get("add_offset", 0)
+        elif "conversion" in attributes:
+            array = array * np.float64(attributes["conversion"]) + attributes.get("offset", 0)
+            if "channel_conversion" in node.parent and is_inside(node.parent, "channel_conversion"):
+                offset = attributes.get("offset", 0)
+                array = (array - offset) * node.parent["channel_conversion"][()] + offset
     return array
 
 
@@ -106,17 +113,22 @@ def _variables(root: Any) -> Variables:
     def visit(path: str, node: Any) -> None:
         if any(path.startswith(frame) for frame in frames):
             return
+        owner = path.removesuffix("starting_time")  # where NWB keeps the rate of the data beside it
+        for name in filter(step_power, node.attrs):
+            if np.size(value := node.attrs[name]) == 1:
+                variables[f"{owner.rstrip('/')}/{name}".lstrip("/")] = Variable.of(np.asarray(value))
         if hasattr(node, "keys") and _text(node.attrs.get("pandas_type", "")).startswith("frame"):
             frames.append(f"{path}/")
             parts = [node[name] for name in node if name == "table" or name.endswith("_values")]
             rows, size = max(len(part) for part in parts), sum(part.nbytes for part in parts)
             row = np.dtype([("row", f"V{size // max(rows, 1) + 1}")])
             variables[path] = Variable((rows,), row, lambda: _frame(node))
-        elif getattr(node, "shape", None) and not (node.external or node.is_virtual):
+        elif getattr(node, "shape", None) is not None and not (node.external or node.is_virtual):
             text = node.dtype.kind in "SO" and node.ndim == 1 and "ref" not in (node.dtype.metadata or {})
             if node.dtype.kind in "biuf" or node.dtype.names or text:
                 variables[path] = Variable(node.shape, node.dtype, lambda: _filled(node))
 
+    visit("", root)
     root.visititems(visit)
     return variables
 

@@ -11,6 +11,7 @@ from gil_lightning.data.recordings.axes import MAX_WIDTH
 from gil_lightning.data.recordings.formats.header import find_header
 from gil_lightning.data.recordings.formats.request import Request, library, parsing
 from gil_lightning.data.recordings.formats.tabulate import headings
+from gil_lightning.data.recordings.names import role
 from gil_lightning.data.recordings.table import Heading, Table, shown
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import MAX_COORDINATES
@@ -45,6 +46,10 @@ def _lengths(column: Any) -> np.ndarray:
     return column.value_lengths().fill_null(0).to_numpy()
 
 
+def _is_one_column(name: str) -> bool:
+    return role(name) in ("axis", "time", "frame")
+
+
 def _unrolled(
     file: Path, columns: dict[str, Any], request: Request
 ) -> tuple[dict[str, Any], np.ndarray | None]:
@@ -53,7 +58,9 @@ def _unrolled(
     ragged = {
         name: n
         for name, n in lists.items()
-        if len(set(n) - {0}) > 1 or n.max() > max(len(n), MAX_COORDINATES)
+        if len(set(n) - {0}) > 1
+        or n.max() > max(len(n), MAX_COORDINATES)
+        or (n.max() > 3 and _is_one_column(name))
     }
     if not ragged:
         return columns, None
@@ -86,6 +93,10 @@ def read(file: Path, request: Request) -> list[Table]:
         if not content.num_rows:
             raise UserError(f"{file} is empty.")
         named = {name: content[i].combine_chunks() for i, name in enumerate(content.column_names)}
+        for index in (source.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
+            if isinstance(index, dict) and index["name"]:  # pandas stores a range as its ends and step
+                values = index["start"] + index["step"] * np.arange(content.num_rows)
+                named.setdefault(str(index["name"]), arrow.array(values))
         named, stacked = _unrolled(file, named, request)
         header: list[Heading] = []
         columns: list[Any] = []

@@ -45,4 +45,7 @@ def parsing(file: Path, kind: str) -> Iterator[None]:
     except (UserError, PermissionError):
         raise
     except Exception as error:
-        raise UserError(f"{file} is damaged, or is not {kind}: {shown(error, 120)}.") from None
+        raise UserError(
+            f"{file} is damaged or truncated, or is not {kind}: {shown(error, 120)}. "
+            "If it was downloaded, fetch it again."
+        ) from None

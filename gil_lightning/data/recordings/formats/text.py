@@ -29,8 +29,7 @@ _SUMMARY = re.compile(r'"?(grand )?(totals?|sum|mean|average)\b', re.I)
 
 def _lines(file: Path) -> list[str]:
     encodings = ["utf-8", "windows-1252", "latin-1"]  # after the one that a byte-order mark names
-    if len(content := file.read_bytes()) <= 4:  # a byte-order mark at most
-        raise UserError(f"{file} is empty.")
+    content = file.read_bytes()
     text = UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
     if len(re.findall("[\1-\10\16-\31]", text[:4096])) > 3:
         raise UserError(f"{file} is not a text file. Save it as CSV, .xlsx, .npy, .mat, HDF5 or Parquet.")
@@ -109,6 +108,18 @@ def of_lines(
     if skipped := numbers[-1] - numbers[0] + 1 - len(numbers):
         remarks.note(f"Blank or comment lines among the rows of {file}, passed over: {skipped:,}.")
     rows = [lines[n - top] for n in numbers.tolist()]
+    if len(rows) > 2 and numbers[-1] - offset == len(lines) and not separator:  # no line break ends it
+        before, last = (len(split(row, layout.separator)) for row in rows[-2:])
+        if (
+            last < before
+            or rows[-1].count('"') % 2
+            or re.search(r"(?:\d[eE]|[,;\t ])[-+]$|\d[eE]$", rows[-1])
+        ):
+            remarks.warn(
+                f"{file} ends in the middle of line {numbers[-1]}, which is left out. It may be truncated: "
+                "if it was downloaded, fetch it again."
+            )
+            rows, numbers = rows[:-1], numbers[:-1]
     table = Table(file, _parse(file, rows, numbers, layout), layout.header, decimal=layout.decimal)
     if not request.config.axes:
         return table

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from gil_lightning.data.recordings.files import natural_order
-from gil_lightning.data.recordings.names import names_a_recording, period, plain, role
+from gil_lightning.data.recordings.names import names_a_recording, period, plain, role, step_power
 from gil_lightning.data.recordings.table import hint, shown
 from gil_lightning.utils.errors import UserError
 
@@ -52,6 +52,17 @@ def is_clock(path: str) -> bool:
     )
 
 
+def stated_steps(variables: Variables) -> dict[str, float]:
+    """The time step that a single value such as `Ts` or `rate` gives, by the path of its group."""
+    steps = {}
+    for path, variable in variables.items():
+        if variable.size == 1 and variable.dtype.kind in "iuf" and (power := step_power(leaf(path))):
+            value = float(np.ravel(variable.load())[0])
+            if 0 < value < np.inf:
+                steps[path.rpartition("/")[0]] = value**power
+    return steps
+
+
 def named(names: Iterable[str], wanted: str) -> list[str]:
     """By the name itself, whatever its case, or by a pattern with * and ?."""
     names, pattern = list(names), plain(wanted).replace("[", "[[]")
@@ -68,8 +79,9 @@ def families(variables: Variables) -> dict[str, list[str]]:
         sizes = {variables[path].size if variables[path].is_vector else path for path in paths}
         numbered = "*" in last and last != "*" and not names_a_recording(last)
         aligned = len(sizes) == 1 or "*" in pattern.removesuffix(last)
-        if numbered and aligned and all(variables[path].is_vector for path in paths):
-            for path in paths:  # theta1 and theta2 are two columns
+        inner = "*" in pattern.removesuffix(last) and re.search(r"\*_?[^\W\d_]", last)
+        if numbered and (inner or (aligned and all(variables[path].is_vector for path in paths))):
+            for path in paths:  # theta1 and theta2 are two columns, as are robot0_pos and robot1_pos
                 parent, slash, own = path.rpartition("/")
                 result.setdefault(re.sub(r"\d+", "*", parent) + slash + own, []).append(path)
         else:

@@ -35,6 +35,32 @@ def _lines(sheet: Any, request: Request) -> list[str]:
     return [line and line[margin:] + "\t" * (tabs - line.count("\t")) for line in lines]
 
 
+def _check_formulas(source: str, saved: Any, written: Any, request: Request) -> None:
+    """Refuses a formula that has no saved value, unless the user has chosen other columns."""
+    config, empty = request.config, set()
+    for number, row in enumerate(saved.iter_rows(max_row=text.HEAD), 1):
+        empty |= {(number, c) for c, cell in enumerate(row) if cell.value is None and cell.data_type == "n"}
+    written.reset_dimensions()
+    names: dict[int, str] = {}
+    for number, row in enumerate(written.iter_rows(max_row=text.HEAD), 1):
+        for column, cell in enumerate(row):
+            if cell.data_type == "s":
+                names[column] = cell.value
+            elif cell.data_type == "f" and (number, column) in empty and not _is_footer(row):
+                name = names.get(column, cell.column_letter)
+                if not config.columns or named(map(str, (*config.columns, *(config.inputs or ()))), name):
+                    raise UserError(
+                        f"{source}, cell {cell.coordinate}: column {shown(name)} holds formulas without "
+                        "saved values. Open and save the file in a spreadsheet program, or choose other "
+                        "columns with data.columns."
+                    )
+
+
+def _is_footer(row: Any) -> bool:
+    """Whether it holds no number of its own, as a row of totals does not."""
+    return not any(cell.data_type in "nd" and cell.value is not None for cell in row)
+
+
 def _has_numbers(sheet: Any) -> bool:
     sheet.reset_dimensions()
     rows = islice(sheet.iter_rows(values_only=True), text.HEAD)
@@ -73,6 +99,9 @@ def read(file: Path, request: Request) -> list[Table]:
         chosen = {
             name: _lines(sheets[name], request) for name in _choose(file, sheets, request.config.variable)
         }
+        formulas = openpyxl.load_workbook(stream, read_only=True, keep_links=False)
+        for name in chosen:
+            _check_formulas(f"{file}[{shown(name)}]", sheets[name], formulas[name], request)
     if len(sheets) > 1:
         request.remarks.note(f"Sheets read: {shown(', '.join(chosen), 80)}.")
     return [
