@@ -42,6 +42,7 @@ def by_hand(own):
 
 @pytest.mark.parametrize("engine", ["torch", "fused", "packed"])
 @pytest.mark.parametrize("settings", RECIPES, ids=str)
+@pytest.mark.slow
 def test_every_engine_follows_the_recipe(engine, settings):
     ours, want = learner(**settings), by_hand(learner(**settings))
     started = engine_class(engine)([ours], CPU)

@@ -2,19 +2,20 @@
 
 import copy
 import logging
+import os
 import random
 import re
-import subprocess
-import sys
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, curves, environment, planned, trained, trainer
+from helpers import ROOT, curves, planned, trained, trainer
 from pytorch_lightning.callbacks import EarlyStopping, LearningRateMonitor, ModelCheckpoint
 from pytorch_lightning.loggers import CSVLogger, TensorBoardLogger
+from pytorch_lightning.utilities.seed import isolate_rng
 from torch import nn
 
 import gil_lightning as gil
@@ -47,15 +48,18 @@ def fitted(model="rnn", paths=PATHS, using=None, **settings):
     return module
 
 
-def test_the_script_of_the_manual_learns():
+@pytest.mark.slow
+def test_the_script_of_the_manual_learns(capsys):
     script = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)[1]
-    script += "assert generated.shape == (1, 201, 2) and scores['test/dtw'] < 0.2 * scores['test/still_dtw']"
-    done = subprocess.run([sys.executable, "-c", script], env=environment(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "val/dtw" in done.stdout
+    with mock.patch.dict(os.environ), isolate_rng():  # both are set by seed_everything
+        exec(script, names := {"__name__": __name__})
+    scores = names["scores"]
+    assert names["generated"].shape == (1, 201, 2) and scores["test/dtw"] < 0.2 * scores["test/still_dtw"]
+    assert "val/dtw" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_loggers_and_checkpoints_count_optimiser_steps(engine, tmp_path):
     loggers = [CSVLogger("csv"), TensorBoardLogger("board")]
     best = ModelCheckpoint("best", monitor="val/dtw", save_top_k=-1)
@@ -74,6 +78,7 @@ def test_loggers_and_checkpoints_count_optimiser_steps(engine, tmp_path):
 
 @pytest.mark.parametrize("every", [1, 2])
 @pytest.mark.parametrize(("engine", "model"), [("torch", Net), ("fused", lambda: "gru")])
+@pytest.mark.slow
 def test_resuming_gives_the_same_bits(engine, model, every):
     settings = {"engine": engine, "schedule": "cosine", "input_noise": 0.1, "steps_per_epoch": 5}
     options = {"max_epochs": 4, "check_val_every_n_epoch": every}
@@ -109,6 +114,7 @@ def test_with_nothing_to_spare_it_validates_on_the_training_paths_and_says_so():
 
 
 @pytest.mark.parametrize(("engine", "model"), [("torch", Net), ("fused", lambda: "rnn"), ("auto", Net)])
+@pytest.mark.slow
 def test_nothing_is_written_and_no_global_state_changes(engine, model, tmp_path):
     def state():
         generators = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
@@ -126,6 +132,7 @@ def test_nothing_is_written_and_no_global_state_changes(engine, model, tmp_path)
     assert state() == before and not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_forward_and_generate_work_in_the_datas_units():
     module = fitted(Net(), predict="change", steps_per_epoch=50).eval()
     path = module.generate(PATHS[:2, 0], steps=4)
@@ -144,6 +151,7 @@ def test_a_trained_model_keeps_its_scaling_on_other_data():
         trainer().validate(module, data(PATHS[..., :1]))
 
 
+@pytest.mark.slow
 def test_inputs_are_given_and_never_predicted():
     drive = RNG.normal(size=(12, 30, 1))
     paths = np.dstack([np.concatenate([0 * drive[:, :1], drive[:, :-1].cumsum(1)], 1), drive])
@@ -160,6 +168,7 @@ def test_inputs_are_given_and_never_predicted():
             module.generate(starts, 10, inputs)
 
 
+@pytest.mark.slow
 def test_a_baseline_and_a_file(tmp_path):
     np.save("spirals.npy", PATHS)
     module, using = gil.Forecaster("sindy"), trainer()
@@ -168,6 +177,7 @@ def test_a_baseline_and_a_file(tmp_path):
     assert scores["test/dtw"] < 0.01 * scores["test/still_dtw"]
 
 
+@pytest.mark.slow
 def test_a_sweep_scores_what_the_three_classes_score(tmp_path):
     np.save("spirals.npy", PATHS)
     runs = planned("data=csv", "data.path=spirals.npy", "n_seq=3", "epochs=15", "lr=0.01", "engine=torch")

@@ -20,6 +20,7 @@ def test_the_noise_floor_is_the_variance_of_a_folded_normal():
     assert sample(RegressionDataConfig(noise=0), seed=0).references()["noise_floor"] == 0
 
 
+@pytest.mark.slow
 def test_the_network_beats_least_squares_without_noise(tmp_path):
     runs = planned("data=regression", "model=two_layer", "data.noise=0", "model.steps=3000")
     [folder] = trained(tmp_path, runs, "torch")

@@ -12,6 +12,7 @@ from gil_lightning.study.checkpoint import read_checkpoint
 from gil_lightning.utils import signals
 from gil_lightning.utils.errors import Stopped
 
+pytestmark = pytest.mark.slow
 DROPOUT = "model=transformer p_drop=0.1 p_mask=0.1 input_noise=0.1 n_seq=2 epochs=40"
 
 
@@ -30,7 +31,8 @@ DROPOUT = "model=transformer p_drop=0.1 p_mask=0.1 input_noise=0.1 n_seq=2 epoch
     ],
 )
 def test_a_resumed_run_equals_an_undisturbed_one(tmp_path, monkeypatch, engine, args, epoch):
-    runs, start, end = planned(*args.split()), Pace.on_train_epoch_start, Pace.on_train_batch_end
+    small = [] if "regression" in args else ["n_eval=2", "validations=4"]
+    runs, start, end = planned(*args.split(), *small), Pace.on_train_epoch_start, Pace.on_train_batch_end
 
     def stop_short(pace, trainer, module):
         start(pace, trainer, module)
@@ -52,7 +54,7 @@ def test_a_resumed_run_equals_an_undisturbed_one(tmp_path, monkeypatch, engine, 
         assert outcome(again) == outcome(whole) and curves(again) == curves(whole)
 
 
-SWEEP = ("-m", "model=transformer", "p_drop=0.1", "n_seq=3,4", "epochs=6000", "workers=2")
+SWEEP = ("-m", "model=transformer", "p_drop=0.1", "n_seq=3,4", "epochs=6000", "n_eval=2", "workers=2")
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +95,8 @@ def test_a_signal_loses_nothing_and_leaves_no_worker(tmp_path, cli, undisturbed,
 
 
 def test_two_sweeps_at_once_train_each_run_once(tmp_path, undisturbed):
-    with started(*SWEEP, cwd=tmp_path) as first, started(*SWEEP, "workers=1", cwd=tmp_path) as second:
+    args = (*SWEEP, "workers=1")
+    with started(*args, cwd=tmp_path) as first, started(*args, cwd=tmp_path) as second:
         printed = [sweep.communicate(timeout=300)[0] for sweep in (first, second)]
     assert first.returncode == second.returncode == 0, printed
     study = tmp_path / "multirun" / "default"

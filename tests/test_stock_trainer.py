@@ -1,5 +1,7 @@
 """A Forecaster under Lightning's options that count steps, callbacks that edit it, and accelerators."""
 
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ from torch.utils.data import DataLoader
 import gil_lightning as gil
 from gil_lightning.engines.choice import holds_weights
 from gil_lightning.training import forecaster
-from gil_lightning.utils import registry
+from gil_lightning.utils import registry, signals
 
 SPIRALS = np.outer(np.exp(1j * np.arange(10)) * np.linspace(1, 2, 10), np.exp((0.3j - 0.05) * np.arange(12)))
 PATHS = np.stack([SPIRALS.real, SPIRALS.imag], -1)
@@ -250,3 +252,36 @@ def test_a_device_that_the_model_cannot_use_is_left_alone(device, model, engine)
 
 def test_a_network_on_the_torch_engine_uses_cuda():
     assert all(holds_weights(torch.device("cuda"), engine, Net()) for engine in ("auto", "torch"))
+
+
+@pytest.mark.slow
+def test_lightnings_own_callbacks_that_edit_the_model():
+    class Thaw(callbacks.BaseFinetuning):
+        def freeze_before_training(self, module):
+            self.freeze(module.predictor.network.first)
+
+        def finetune_function(self, module, epoch, adam):
+            if epoch == 1:
+                self.unfreeze_and_add_param_group(module.predictor.network.first, adam, initial_denom_lr=1)
+
+    saver = callbacks.ModelCheckpoint(".", "{step}", save_top_k=-1)
+    thawed = fitted(Net(), trainer(Thaw(), saver), engine="fused")
+    plain = fitted(Net(frozen=True), trainer(at_epoch(1, CHANGES["unfreeze"])), engine="fused")
+    resumed = fitted(Net(), trainer(), "step=20.ckpt", engine="fused")
+    assert torch.equal(weights(thawed), weights(plain)) and torch.equal(weights(resumed), weights(plain))
+    seen = []
+    each = callbacks.LambdaCallback(on_train_batch_end=lambda _, module, *a: seen.append(weights(module)))
+    averaged = fitted(Net(), trainer(callbacks.WeightAveraging(), each, max_epochs=1), engine="fused")
+    torch.testing.assert_close(weights(averaged), torch.stack(seen).mean(0))
+
+
+def test_signals_are_deferred_only_on_the_main_thread():
+    def in_a_thread():
+        with signals.deferred(signal.SIGTERM):
+            pass
+
+    with signals.deferred(signal.SIGTERM), ThreadPoolExecutor(1) as pool:
+        signal.raise_signal(signal.SIGTERM)
+        pool.submit(in_a_thread).result()
+        assert signals.received() == signal.SIGTERM
+    assert signals.received() is None

@@ -1,7 +1,6 @@
 """The two-layer network's LightningModule, and its DataModule."""
 
 import time
-from typing import Annotated
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from gil_lightning.models.seeds import seeded
 from gil_lightning.regression.problem import Problem
 from gil_lightning.training.multi_step import MultiStepModule, OneBatch
-from gil_lightning.utils.rules import POSITIVE, whole
+from gil_lightning.utils.registry import TWO_LAYER
 
 STRIDE = 100  # SGD steps between two points of the curves
 
@@ -33,10 +32,10 @@ class TwoLayer(MultiStepModule):
         self,
         data: RegressionDataModule,
         seed: int,
-        hidden: Annotated[int, whole(1, 4096)] = 100,
-        batch: Annotated[int, whole(1, 100_000)] = 32,
-        rate: Annotated[float, POSITIVE] = 0.5,
-        steps: Annotated[int, whole(1, 10**7)] = 20_000,
+        hidden: int = TWO_LAYER["hidden"],
+        batch: int = TWO_LAYER["batch"],
+        rate: float = TWO_LAYER["rate"],
+        steps: int = TWO_LAYER["steps"],
     ) -> None:
         super().__init__(STRIDE)
         self.save_hyperparameters(ignore="data")
@@ -56,13 +55,13 @@ class TwoLayer(MultiStepModule):
 
     @torch.no_grad()
     def _measure(self) -> None:
-        """The loss on all training samples, and on the test samples."""
+        """Adds the losses on all training samples and on the test samples to the curves."""
         self.history.loss = self.loss(*self.data.train).item()
         self.history.add("train/loss", self.history.loss)
         self.history.add("test/loss", self.loss(*self.data.test).item())
 
     def advance(self, until: int) -> None:
-        """In whole strides."""
+        """Trains in whole strides, so it may pass step `until`."""
         history, (x, y) = self.history, self.data.train
         if history.step == 0:
             self._measure()

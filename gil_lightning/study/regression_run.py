@@ -1,4 +1,4 @@
-"""A run of the second study."""
+"""A run that fits the two-layer network to a regression problem."""
 
 import math
 from collections.abc import Callable

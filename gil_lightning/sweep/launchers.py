@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -16,21 +17,64 @@ from omegaconf import DictConfig
 
 from gil_lightning.sweep.callbacks import Callbacks
 from gil_lightning.sweep.configs import Configs
-from gil_lightning.sweep.executor import Event
-from gil_lightning.sweep.job import Job, execute
 from gil_lightning.sweep.overrides import literal, quote
+from gil_lightning.utils import signals
 from gil_lightning.utils.errors import Stopped, UserError, describe
+from gil_lightning.workers.executor import Event
+from gil_lightning.workers.job import Job, execute
 
 POLL_SECONDS = 0.5
 
 
-def run_task(config: DictConfig) -> str | None:
-    """What a launcher calls. SIGTERM saves, and then goes to the launcher."""
-    while True:
+def _requeue_signal() -> int | None:
+    """The signal on which submitit requeues this process, or None if submitit does not handle one."""
+    if "SUBMITIT_FOLDER" not in os.environ:
+        return None
+    from submitit import JobEnvironment
+
+    number = JobEnvironment._usr_sig()
+    return number if callable(signal.getsignal(number)) else None
+
+
+@contextmanager
+def _saving_before_exit() -> Iterator[list[BaseException]]:
+    """Lets submitit requeue the job at once, but holds back its exit until the work is saved.
+
+    Its handler raises SystemExit wherever the job happens to be, which would count as the run's failure.
+    The list holds what the handler has raised.
+    """
+    held: list[BaseException] = []
+    if (number := _requeue_signal()) is None:
+        yield held
+        return
+    requeue: Any = signal.getsignal(number)
+
+    def handler(number: int, frame: Any) -> None:
         try:
-            return execute(Job.decode(config.job), wait=True)
-        except Stopped as stop:
-            signal.raise_signal(stop.signal)  # submitit carries on, until the job is requeued or killed
+            requeue(number, frame)
+        except BaseException as ending:  # the exit, or the error of a job that is requeued no more
+            held.append(ending)
+            signals.request_stop(number)
+
+    signal.signal(number, handler)
+    try:
+        yield held
+    finally:
+        signal.signal(number, requeue)
+        if held:
+            raise held[0] from None
+
+
+def run_task(config: DictConfig) -> str | None:
+    """Runs one job for a launcher, and returns None or why it failed. A signal saves the work first."""
+    with _saving_before_exit() as held:
+        while True:
+            try:
+                return execute(Job.decode(config.job), wait=True)
+            except Stopped as stop:
+                if held:
+                    raise
+                signal.raise_signal(stop.signal)  # submitit ignores SIGTERM, and the job goes on
 
 
 def _failure(returned: JobReturn) -> str | None:
@@ -41,7 +85,7 @@ def _failure(returned: JobReturn) -> str | None:
 
 
 class Launched:
-    """Any launcher. It returns only when all the jobs that it was given have ended."""
+    """Runs jobs through any Hydra launcher. Its `launch` returns only when all of them have ended."""
 
     def __init__(self, configs: Configs, config: DictConfig, choices: list[str]) -> None:
         context = HydraContext(configs.loader, Callbacks())  # type: ignore[arg-type]
@@ -71,7 +115,7 @@ class Launched:
 
 
 class Submitted(Launched):
-    """submitit's launchers, whose own `launch` neither returns early nor outlasts a cancelled job."""
+    """Runs jobs through submitit. Its own launcher waits for all jobs, and fails if one is cancelled."""
 
     def __init__(self, configs: Configs, config: DictConfig, choices: list[str]) -> None:
         super().__init__(configs, config, choices)
@@ -96,7 +140,7 @@ class Submitted(Launched):
                 yield Event(job, "ended", failure)
 
     def _submit(self, overrides: list[list[str]]) -> list[Any]:
-        """As one job array. The launcher itself is the function that a task calls, and that requeues it."""
+        """Submits one job array. Each task calls the launcher, whose `checkpoint` lets it be requeued."""
         from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
         from submitit import AutoExecutor
         from submitit.core.utils import FailedJobError
@@ -120,6 +164,6 @@ class Submitted(Launched):
 
 
 def launched(configs: Configs, config: DictConfig, choices: list[str]) -> Launched:
-    """`choices` selects the config groups again where a job runs."""
+    """The executor for the config's launcher. `choices` selects the config groups again in each job."""
     submits = config.hydra.launcher._target_.startswith("hydra_plugins.hydra_submitit_launcher.")
     return (Submitted if submits else Launched)(configs, config, choices)
