@@ -99,7 +99,7 @@ def test_a_requeued_job_resumes_and_the_sweep_waits_for_it(tmp_path, path, monke
     def logs():
         return "".join(log.read_text() for log in tmp_path.glob("multirun/*/runs/*/run.log"))
 
-    args = ("-m", "data.steps=10", "n_eval=2", "engine=torch", "epochs=2000", "hydra/launcher=cluster")
+    args = ("-m", "data.steps=10", "n_eval=2", "engine=torch", "epochs=600", "hydra/launcher=cluster")
     with started(*args, cwd=tmp_path) as sweep:
         wait_for(lambda: "Epoch" in logs())
         os.kill(int((tmp_path / "pid").read_text()), signal.SIGUSR2)
