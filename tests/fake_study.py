@@ -5,7 +5,6 @@ python tests/fake_study.py paper /tmp/paper
 
 import sys
 import zlib
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -13,11 +12,13 @@ import numpy as np
 
 from gil_lightning.config import parse_run
 from gil_lightning.report import View, build
-from gil_lightning.store import Result, RunFolder, Tuning, folder_name, read_study
+from gil_lightning.report.view import Stored
+from gil_lightning.store import Result, RunFolder, folder_name, read_study
+from gil_lightning.store.asked import record_goals
 
 
 def flow(name, **settings):
-    return {"name": name, "function": f"gil_lightning.data.systems.{name}"} | settings
+    return {"name": name, "_target_": f"gil_lightning.data.systems.{name}"} | settings
 
 
 def model(kind, **settings):
@@ -42,9 +43,18 @@ def _paths(rng, count, steps, dim):
 
 
 def add_run(
-    study, data=POINT, model=RNN, status="done", dtw=None, metrics=(), columns=None, held_out=(), **settings
+    study,
+    data=POINT,
+    model=RNN,
+    status="done",
+    dtw=None,
+    metrics=(),
+    columns=None,
+    held_out=(),
+    told=(),
+    **settings,
 ):
-    """One run. `dtw` is its mean; left out, it is made up and falls with N."""
+    """One run. `dtw` is its mean; left out, it is made up and falls with N. `told` has other fields of Result."""
     config = parse_run({"data": data, "model": model} | settings)
     folder = RunFolder(Path(study) / "runs" / folder_name(config))
     folder.write_config(config)
@@ -84,7 +94,10 @@ def add_run(
         )
         distances, scores = [None], dict.fromkeys(scores)
     folder.write_arrays("rollouts", arrays)
-    folder.write_result(Result(config, status, 502, 1e-4, 2.0, scores, "fused", distances, columns, held_out))
+    result = Result(
+        config, status, 502, 1e-4, 2.0, scores, "fused", distances, columns, held_out, **dict(told)
+    )
+    folder.write_result(result)
     return folder
 
 
@@ -99,16 +112,10 @@ def _add_regression(folder, config, status, rng, metrics):
     return folder
 
 
-def rescored(run, dtw):
-    return replace(run, result=replace(run.result, dtw=[dtw]))
-
-
 def panels(study, **asked):
     """As a report would group the study, given the arguments of `View.parse`."""
-    view = View.parse(**asked)
-    (found,) = build.contents_of(
-        view.select(read_study(study)[0]), view, build.leading_scores(study, read_study(study)[0])
-    ).values()
+    view, (runs, _) = View.parse(**asked), read_study(study)
+    (found,) = build.contents_of(view.select(runs), view, Stored.read(study, runs)).values()
     view.relabel(found)
     return found
 
@@ -136,36 +143,55 @@ def add_flow(folder, error=0.1):
     )
 
 
+def add_search(study, data, one, error, seeds, first, most, key="n_seq", **settings):
+    """The runs of a search by doubling and bisection. `error(amount, seed)` gives a run's keywords."""
+    for seed in range(seeds):
+
+        def meets(amount, seed=seed):
+            made_up = error(amount, seed)
+            add_run(study, data, one, seed=seed, **{key: amount}, **made_up, **settings)
+            return made_up["dtw"] < 0.1 * STILL
+
+        low, high = 0, first
+        while not (met := meets(high)) and high < most:
+            low, high = high, min(2 * high, most)
+        while met and low and high - low > max(1, 0.09 * high):
+            middle = (low + high) // 2
+            low, high = (low, middle) if meets(middle) else (middle, high)
+
+
 def searched(study):
-    """Tuned models, each with the N that a search would have run."""
+    """Two models that meet the goal, one short of data and one that never fits, at three levels of noise."""
     rng = np.random.default_rng(0)
-    plans = {
-        "gru": (30, (1, 2, 3, 4, 8)),
-        "mlp": (36, (1, 2, 3, 4, 5, 8)),
-        "transformer": (130, (1, 2, 4, 8, 12, 13, 14, 16, 32)),
-    }
-    plans["esn"] = (900, (1, 2, 4, 8, 16, 32, 64))
-    for index, (kind, (skill, sizes)) in enumerate(plans.items()):
-        recipe = (
-            {"model.ridge": 0.003} if kind == "esn" else {"lr": 0.0123456 / (1 + index), "predict": "change"}
-        )
-        one, settings = (model(kind, ridge=0.003), {}) if kind == "esn" else (model(kind), recipe)
-        for size, seed in product(sizes, range(5)):
-            dtw = min(skill / size, 95) * rng.lognormal(0, 0.25)
-            folder = add_run(
-                study,
-                CYCLIC,
-                one,
-                dtw=dtw,
-                metrics={"train_relative": 0.02},
-                n_seq=size,
-                seed=seed,
-                **settings,
-            )
-            add_flow(folder, dtw / 100)
-        typed = " ".join(f"{key}={value}" for key, value in recipe.items())
-        command = f"python -m gil_lightning -m data=cyclic model={kind} n_seq=auto seed=0,...,4 {typed}"
-        Tuning(folder.read_config(), recipe, 16, 14, command).write(study)
+    skills = {"mlp": (25, 0.02), "gru": (70, 0.02), "esn": (600, 0.02), "transformer": (900, 0.4)}
+    for noise, (kind, (skill, fit)) in product((0, 0.01, 0.05), skills.items()):
+        luck = rng.lognormal(0, 0.3, 9) * (1 + 20 * noise)
+
+        def error(amount, seed, skill=skill, fit=fit, luck=luck):
+            dtw = max(min(skill * luck[seed] / amount, 95), 100 * fit) * rng.lognormal(0, 0.1)
+            return {
+                "dtw": dtw,
+                "metrics": {"train_relative": fit},
+                "told": {"train_points": 201 * amount, "dt": 0.1},
+            }
+
+        add_search(study, CYCLIC | {"noise": noise}, model(kind), error, 9, 1, 32)
+
+
+def record(study):
+    """One long record, searched in points for an RMSE of 0.002."""
+    rng, data = np.random.default_rng(0), RECORDING | {"path": "rig.csv", "rank_by": "rmse"}
+    for kind, skill in {"mlp": 4100, "gru": 9000, "esn": 90_000}.items():
+        luck = rng.lognormal(0, 0.25, 9)
+
+        def error(amount, seed, skill=skill, luck=luck):
+            dtw = (1 + skill * luck[seed] / amount) * rng.lognormal(0, 0.05)
+            metrics = {"rmse": dtw / 5000, "still_rmse": 0.05, "train_rmse": 4e-4, "train_still_rmse": 0.05}
+            told = {"train_points": amount, "dt": 0.01, "time_unit": "s"}
+            return {"dtw": dtw, "metrics": metrics, "told": told, "held_out": [f"rig[{seed}]"]}
+
+        add_search(study, data, model(kind), error, 9, 64, 4096, "n_points")
+    record_goals(study, [(read_study(study)[0][0].config, "0.002")])
 
 
 def audit(study):
@@ -198,6 +224,7 @@ STUDIES = {
     "audit": audit,
     "zoo": zoo,
     "searched": searched,
+    "record": record,
     "regression": regression,
 }
 

@@ -30,7 +30,7 @@ def paper(tmp_path_factory):
     fake_study.add_flow(add_run(study, POINT, RNN, dtw=7.0, n_seq=3))
     add_run(study, CYCLIC, TRANSFORMER, "diverged")
     add_run(study, CYCLIC, RNN, "missing", n_seq=9)
-    add_run(study, RECORDING | {"path": ODD}, {"name": ODD, "module": "fake_study.Mine"}, columns=[ODD])
+    add_run(study, RECORDING | {"path": ODD}, {"name": ODD, "_target_": "fake_study.Mine"}, columns=[ODD])
     return write_report(study)
 
 

@@ -44,7 +44,7 @@ def test_long_names_are_whole_and_inside_the_figure(tmp_path, drawn):
         add_run(
             tmp_path,
             RECORDING | {"path": name},
-            {"name": name, "module": "fake_study.Mine"},
+            {"name": name, "_target_": "fake_study.Mine"},
             columns=[name] * 2,
             n_seq=size,
         )

@@ -28,7 +28,7 @@ def test_only_the_seed_is_averaged_over(tmp_path):
     others = [{"lr": 0.01}, {"n_eval": 5}, {"model": model("rnn", h0="zero")}, {"data": POINT | {"dt": 0.2}}]
     others += [{"data": RECORDING | {"digest": digest}} for digest in ("aaa", "bbb")]
     others += [
-        {"model": {"name": "mine", "module": "fake_study.Mine", "digest": digest}}
+        {"model": {"name": "mine", "_target_": "fake_study.Mine", "digest": digest}}
         for digest in ("ccc", "ddd")
     ]
     for settings in others:
@@ -137,7 +137,7 @@ def test_published_values_apply_to_the_stated_data_only(tmp_path, change):
 
 
 def test_a_users_equation_named_point_is_not_the_papers(tmp_path):
-    add_run(tmp_path, POINT | {"function": "mine.point"})
+    add_run(tmp_path, POINT | {"_target_": "mine.point"})
     assert attractors(panels(tmp_path)) == []
     assert list(published("point", ("transformer", 0.01))) == list(fake_study.SIZES)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gil_lightning.cli.parser import Parser
-from gil_lightning.scores import SCORE
+from gil_lightning.scores import SCORES
 
 
 def main(argv: list[str]) -> int:
@@ -18,11 +18,11 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "--rank-by",
         metavar="SCORE",
-        help=f"{SCORE.allowed}; the same as data.rank_by= (default: each data's own)",
+        help=f"{', '.join(SCORES)} or FILE.FUNCTION; the same as data.rank_by= (default: each data's own)",
     )
     parser.add_argument(
         "--goal",
-        help="a share of standing still, as 5%% (default: 10%%), or a score in the data's units, as dtw=2.5",
+        help="a share of standing still, as 5%%, or a score, as 2.5 or dtw=2.5 (default: the study's goal)",
     )
     parser.add_argument(
         "--label",

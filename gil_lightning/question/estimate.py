@@ -55,8 +55,9 @@ class Need:
 def folds(scored: Sequence[Collection[str]]) -> list[list[int]]:
     """Groups seeds, by position, into independent samples, given the recordings that each was scored on.
 
-    Seeds that share recordings form one group. Where no two are scored on wholly different ones (generated
-    data, one record, a named test set), each seed is a sample, and an interval is about that test set.
+    Seeds scored on the same recordings form a fold, and one that straddles two folds is in neither. Where no
+    two are scored on wholly different ones (generated data, one record, a named test set), each seed is a
+    sample, and an interval is about that test set.
     """
     disjoint: list[set[str]] = []
     for names in scored:
@@ -64,11 +65,8 @@ def folds(scored: Sequence[Collection[str]]) -> list[list[int]]:
             disjoint.append(set(names))
     if len(disjoint) < 2:
         return [[seed] for seed in range(len(scored))]
-    groups: list[list[int]] = [[] for _ in disjoint]
-    for seed, names in enumerate(scored):
-        shared = [len(taken.intersection(names)) for taken in disjoint]
-        groups[shared.index(max(shared))].append(seed)
-    return groups
+    touched = [[i for i, taken in enumerate(disjoint) if not taken.isdisjoint(names)] for names in scored]
+    return [[seed for seed, own in enumerate(touched) if own == [i]] for i in range(len(disjoint))]
 
 
 def _binomial(count: int) -> np.ndarray:
@@ -111,11 +109,11 @@ def estimate_need(
     samples = [_median([crossings[i] for i in fold]) for fold in folds(scored or [()] * len(crossings))]
     k, level = order_statistic(len(samples), sequential)
     missed, met = sorted(c.missed for c in samples), sorted(c.met for c in samples)
-    middle, beyond = len(samples) // 2, math.isinf(met[k - 1])
-    return Need(
-        met[middle], missed[middle], missed[k - 1] + 1, met[-k], level, len(crossings), len(samples), beyond,
-        missed[-k],
-    )  # fmt: skip
+    value = _median(crossings).met
+    above = sorted(c.missed for c in crossings)[len(crossings) // 2]
+    low, high = min(missed[k - 1], above) + 1, max(met[-k], value)
+    beyond = math.isinf(min(met[k - 1], value))
+    return Need(value, above, low, high, level, len(crossings), len(samples), beyond, max(missed[-k], above))
 
 
 def seeds_wanted(need: Need | None, max_seeds: int) -> int:
@@ -125,7 +123,6 @@ def seeds_wanted(need: Need | None, max_seeds: int) -> int:
     """
     if need is None:
         return min(FIRST_SEEDS, max_seeds)
-    all_recordings_scored = need.samples < need.seeds  # more seeds would add no independent value
-    if need.is_narrow or need.beyond or all_recordings_scored:
+    if need.is_narrow or need.beyond:
         return need.seeds
     return max(need.seeds, min(2 * need.seeds - 1, max_seeds))

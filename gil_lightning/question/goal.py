@@ -54,6 +54,16 @@ class Goal:
         """The largest `error` that meets the goal."""
         return 1 - self.threshold if self.in_units and self.score.share else self.threshold
 
+    def with_limit(self, limit: float) -> "Goal":
+        """A stricter or looser goal of the same kind."""
+        return Goal(self.score, limit, self.in_units and not self.score.share)
+
+    def value(self, result: Result) -> float:
+        """The score that would just meet the goal in this run, in the data's units."""
+        if not self.exists:
+            return math.nan
+        return self.threshold if self.in_units else self.score.goal(result, self.threshold)
+
     def error(self, result: Result) -> float:
         """The run's score on the scale of `limit`: 0 is perfect, a failure infinite, and no score NaN."""
         if self.score.share or (self.exists and not self.in_units):

@@ -1,31 +1,34 @@
 """From a study's folder to its report's files."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from warnings import catch_warnings, simplefilter
 
 from gil_lightning.config import RunConfig
 from gil_lightning.report import regression, trajectories
 from gil_lightning.report.chapter import Chapter
-from gil_lightning.report.fonts import fonts_for
-from gil_lightning.report.grouping import common_settings
+from gil_lightning.report.figure import Picture
+from gil_lightning.report.files import replace_files
+from gil_lightning.report.final import final_verdicts, is_final
+from gil_lightning.report.grouping import unlabelled_settings
 from gil_lightning.report.needed_tables import needed_table
 from gil_lightning.report.page import render_page
-from gil_lightning.report.panel import Panel, results_of
+from gil_lightning.report.panel import Panel
 from gil_lightning.report.style import house_style
 from gil_lightning.report.summary import write_summary
 from gil_lightning.report.table import Block, Table
 from gil_lightning.report.terminal import Report
-from gil_lightning.report.verdict import definition
-from gil_lightning.report.view import View
-from gil_lightning.report.words import assignments, counted, listed, printable
-from gil_lightning.store import StoredRun, read_study, write_atomically, write_results
-from gil_lightning.store.study import Row, leading_scores
+from gil_lightning.report.verdict import DEFINITION
+from gil_lightning.report.view import Stored, View
+from gil_lightning.report.words import counted, listed, printable
+from gil_lightning.store import StoredRun, read_study, write_results
+from gil_lightning.store.study import Row
 from gil_lightning.store.unfinished import outdated_results
 from gil_lightning.utils.errors import UserError
 
 CHAPTERS: dict[str, Chapter] = {"trajectory": trajectories, "regression": regression}
-SUFFIXES = (".png", ".pdf", ".md", ".csv", ".tex")
 Contents = dict[Chapter, list[Panel]]
 
 
@@ -35,7 +38,7 @@ def write_report(
     only: Collection[str] | None = None,
     typed: Iterable[RunConfig] = (),
 ) -> Report:
-    """Rewrite report/, and for the whole study results.csv and summary/.
+    """Writes report/, and for the whole study results.csv and summary/.
 
     `only` names the run folders whose lines `Report.show` prints. `typed` holds the runs of a sweep as it
     was just typed, whose `data.rank_by` then leads.
@@ -44,54 +47,94 @@ def write_report(
     runs, damage = read_study(study)
     if not runs:
         raise UserError(" ".join([f"{study} holds no runs to report.", *damage[:3]]))
-    leading = leading_scores(study, runs, typed)
-    contents = contents_of(view.select(runs), view, leading)
+    stored, selected = Stored.read(study, runs, typed), view.select(runs)
+    contents = contents_of(selected, view, stored)
     panels = _panels(contents)
     view.relabel(panels)
     warnings = [*map(printable, damage), *outdated_results(runs), *_score_warnings(study, contents, view)]
-    write_results(study, runs)
-    names = [text for panel in panels for text in (panel.label, *(line.label for line in panel.lines))]
-    names += [name for result in results_of(runs) for name in result.columns]
-    with house_style(), fonts_for([*names, *(panel.score.title for panel in panels)]) as unwritable:
-        made = [item for chapter, own in contents.items() for item in chapter.artifacts(own)]
-    artifacts = [item for item in (*made, _unfinished(panels)) if not isinstance(item, Table) or item.blocks]
-    warnings += unwritable
+    artifacts = _artifacts(contents, warnings)
+    verdicts = [one for chapter, own in contents.items() for one in chapter.verdicts(own, stored)]
     files = {name: content for artifact in artifacts for name, content in artifact.files().items()}
     files["index.html"] = render_page(
         study=printable(study.resolve().name),
-        verdicts=[verdict for chapter, own in contents.items() for verdict in chapter.verdicts(own)],
-        definition=definition(panels),
-        census=census(panels, view),
+        verdicts=verdicts + final_verdicts(selected),
+        notes=_notes(panels, view),
         warnings=warnings,
         artifacts=artifacts,
     )
-    _replace_files(study / "report", files)
-    whole = contents_of(runs, View(), leading) if view.filters or view.labels else contents
-    write_summary(study / "summary", {p: chapter.scores(p) for chapter, own in whole.items() for p in own})
-    shown = contents if only is None else _narrowed(contents, set(only)) or contents
-    notes = [definition(_panels(shown)), census(_panels(shown), view)]
-    return Report(study / "report", sorted(files), shown, list(filter(None, notes)), warnings)
+    whole = contents_of(runs, View(), stored) if view.filters or view.labels else contents
+    encoded = {f"report/{name}": c.encode() if isinstance(c, str) else c for name, c in files.items()}
+    if kept := replace_files(study, encoded | _beside_the_report(runs, whole)):
+        warnings.append(
+            f"Not brought up to date, since you wrote or edited it: {', '.join(kept)} in {study}. "
+            "Rename or delete it, and report again."
+        )
+    shown, finals = contents, selected
+    if only is not None:
+        finals = [run for run in selected if run.folder.path.name in only]
+        shown = _narrowed(contents, set(only)) or ({} if finals else contents)
+    said = [one for chapter, own in shown.items() for one in chapter.verdicts(own, stored)]
+    notes = _notes(_panels(shown), view)
+    return Report(study / "report", sorted(files), shown, said + final_verdicts(finals), notes, warnings)
 
 
-def needed_records(study: Path) -> list[Row]:
-    """The rows of examples_needed.csv, without drawing or writing anything."""
+def needed_records(study: Path, only: Collection[str] | None = None) -> list[Row]:
+    """The rows of examples_needed.csv, without drawing or writing anything.
+
+    With `only`, the rows of the lines that hold one of these run folders. A model then goes by its plain
+    name, unless two lines on one data have it.
+    """
     runs, _ = read_study(study)
-    panels = _panels(contents_of(runs, View(), leading_scores(study, runs)))
-    return [dict(record) for record in needed_table(trajectories.counting(panels)).records]
+    contents = contents_of(runs, View(), Stored.read(study, runs))
+    panels = trajectories.counting(_panels(contents if only is None else _narrowed(contents, set(only))))
+    for panel in panels if only is not None else ():
+        names = Counter(line.config.model.name for line in panel.lines)
+        for line in panel.lines:
+            line.label = line.config.model.name if names[line.config.model.name] == 1 else line.label
+    return [dict(record) for record in needed_table(panels).records]
 
 
-def contents_of(runs: list[StoredRun], view: View, leading: Mapping[str, str]) -> Contents:
-    kinds = {chapter: [run for run in runs if run.config.kind == kind] for kind, chapter in CHAPTERS.items()}
-    return {chapter: chapter.panels(own, view, leading) for chapter, own in kinds.items() if own}
+def contents_of(runs: list[StoredRun], view: View, stored: Stored) -> Contents:
+    """The panels of each chapter. A run that was trained on everything has no score, and is in none."""
+    scored = [run for run in runs if not is_final(run)]
+    kinds = {
+        chapter: [run for run in scored if run.config.kind == kind] for kind, chapter in CHAPTERS.items()
+    }
+    return {chapter: chapter.panels(own, view, stored) for chapter, own in kinds.items() if own}
 
 
 def census(panels: list[Panel], view: View) -> str:
+    """How many runs there are, and the changed settings that no label shows."""
     runs = [run for panel in panels for run in panel.runs]
     counts = Counter(run.status for run in runs)
     which = f" with {view.filter_text}" if view.filters else ""
     text = f"{counted(len(runs), 'run')}{which}: {listed(f'{n} {s}' for s, n in counts.most_common())}."
-    common = assignments(common_settings(runs))
-    return text + (f" Changed from the defaults throughout: {listed(common)}." if common else "")
+    changed = unlabelled_settings(panels)
+    return text + (f" Changed from the defaults: {'; '.join(changed)}." if changed else "")
+
+
+def _notes(panels: list[Panel], view: View) -> list[str]:
+    return [DEFINITION] * any(p.counts_examples for p in panels) + ([census(panels, view)] if panels else [])
+
+
+def _artifacts(contents: Contents, warnings: list[str]) -> list[Picture | Table]:
+    """Every figure and table, in the order of the page. Adds to `warnings`."""
+    with house_style(), catch_warnings(record=True) as caught:
+        simplefilter("always", UserWarning)
+        made = [item for chapter, own in contents.items() for item in chapter.artifacts(own)]
+    if any("missing from font" in str(warning.message) for warning in caught):
+        warnings.append("Figures show boxes for letters that their fonts lack. Rename with report --label.")
+    made.append(_unfinished(_panels(contents)))
+    return [item for item in made if not isinstance(item, Table) or item.blocks]
+
+
+def _beside_the_report(runs: list[StoredRun], contents: Contents) -> dict[str, bytes]:
+    """results.csv and summary/, by their paths in the study. Their writers never see a user's files."""
+    with TemporaryDirectory() as temporary:
+        write_results(folder := Path(temporary), runs)
+        scores = {panel: chapter.scores(panel) for chapter, own in contents.items() for panel in own}
+        write_summary(folder / "summary", scores)
+        return {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def _panels(contents: Contents) -> list[Panel]:
@@ -99,7 +142,7 @@ def _panels(contents: Contents) -> list[Panel]:
 
 
 def _narrowed(contents: Contents, names: set[str]) -> Contents:
-    """To the lines that hold one of these run folders."""
+    """Only the lines that hold one of these run folders."""
     found: Contents = {}
     for chapter, panels in contents.items():
         for panel in panels:
@@ -111,14 +154,16 @@ def _narrowed(contents: Contents, names: set[str]) -> Contents:
 
 def _score_warnings(study: Path, contents: Contents, view: View) -> list[str]:
     panels = _panels(contents)
-    if view.score and all(panel.score != view.score for panel in panels):
+    if view.score and all(panel.score.name != view.score.name for panel in panels):
         known = dict.fromkeys(score.name for panel in panels if panel.asked for score in panel.scores)
         hint = f"Use one of {', '.join(known)}." if known else "Leave out --rank-by."
         raise UserError(f"No run in {study} has the score {view.score.name}. {hint}")
     return [
         f"{panel.label} has no {panel.asked.title}, so it goes by {panel.score.title}."
         for panel in panels
-        if panel.asked and panel.asked != panel.score and any(run.status == "done" for run in panel.runs)
+        if panel.asked
+        and panel.asked.name != panel.score.name
+        and any(r.status == "done" for r in panel.runs)
     ]
 
 
@@ -129,12 +174,3 @@ def _unfinished(panels: list[Panel]) -> Table:
     blocks = [Block("", ["run", "status"], rows)] if rows else []
     records: list[Row] = [{"run": name, "status": status} for name, status in rows]
     return Table("unfinished", "Diverged and missing runs", caption, blocks, records)
-
-
-def _replace_files(folder: Path, files: Mapping[str, bytes | str]) -> None:
-    folder.mkdir(exist_ok=True)
-    for name, content in files.items():
-        write_atomically(folder / name, content, durable=False)
-    for path in folder.iterdir():
-        if path.name not in files and path.suffix in SUFFIXES and path.is_file():
-            path.unlink(missing_ok=True)

@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from gil_lightning.report.figure import AxesGrid, Picture
 from gil_lightning.report.panel import Line, Panel
 from gil_lightning.report.paths import TRUE, arrays_of, column_names, drawable, median_run, small_axes
-from gil_lightning.report.ranking import ranked
 from gil_lightning.store import StoredRun
 
 MOST_MODELS, MOST_COORDINATES = 6, 8
@@ -15,7 +14,7 @@ MOST_MODELS, MOST_COORDINATES = 6, 8
 def coordinates_picture(panel: Panel) -> Picture | None:
     """A column a model, since each seed has starts of its own."""
     columns = []
-    for _, line in ranked(panel)[:MOST_MODELS]:
+    for line in list(panel.ranked)[:MOST_MODELS]:
         run = median_run(line, panel.goal, line.finished_sizes[-1])
         if run and {"truth", "generated"} <= (arrays := arrays_of(run)).keys():
             columns.append((line, run, *_median_start(arrays["truth"], arrays["generated"])))
@@ -30,8 +29,8 @@ def coordinates_picture(panel: Panel) -> Picture | None:
         _draw(grid, axes, line, true[:, coordinate], generated[:, coordinate])
         small_axes(grid, axes, "step" * (coordinate == count - 1), column_names(run)[coordinate])
         if coordinate == 0:
-            grid.title(axes, line.label, _which(run))
-    caption = "For the median seed at the largest N, from its median start. Paths may leave the frame."
+            grid.title(axes, line.label, _which(panel, line, run))
+    caption = "For the median seed at the largest amount, from its median start. Paths may leave the frame."
     if len(panel.lines) > MOST_MODELS or columns[0][2].shape[1] > count:
         caption += (
             f" At most the best {MOST_MODELS} models and the first {MOST_COORDINATES} coordinates are drawn."
@@ -39,8 +38,10 @@ def coordinates_picture(panel: Panel) -> Picture | None:
     return grid.finish(f"coordinates_{panel.slug}", f"Each coordinate over time: {panel.label}", caption)
 
 
-def _which(run: StoredRun) -> str:
-    return f"N = {run.config.n_seq}, seed {run.config.seed}" + ", diverged" * (run.status == "diverged")
+def _which(panel: Panel, line: Line, run: StoredRun) -> str:
+    return f"{panel.size_text(line.finished_sizes[-1])}, seed {run.config.seed}" + ", diverged" * (
+        run.status == "diverged"
+    )
 
 
 def _median_start(truth: np.ndarray, generated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

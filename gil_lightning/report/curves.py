@@ -1,4 +1,4 @@
-"""A score against the number of examples."""
+"""A score against the amount of data."""
 
 import math
 from collections.abc import Sequence
@@ -9,12 +9,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from gil_lightning.report.figure import AxesGrid, Picture
-from gil_lightning.report.panel import DTW, Line, Panel
+from gil_lightning.report.panel import Line, Panel
 from gil_lightning.report.score_tables import spread
 from gil_lightning.report.style import GREY, log_y
 from gil_lightning.scores import Score
 
 MOST_PANELS, MOST_LINES = 16, 20
+SYMBOLS = {"trajectories": ", N", "samples": ", Q"}
 Published = tuple[str, str, dict[int, tuple[float, float]]]  # label, colour, mean and standard error by N
 
 
@@ -32,7 +33,7 @@ def curves_picture(panels: list[Panel], score: Score) -> Picture:
     caption = spread(panels, score)
     if len(panels) > MOST_PANELS or len(models) > MOST_LINES:
         caption += f" At most {MOST_PANELS} panels and {MOST_LINES} lines are drawn; the table holds all."
-    return grid.finish(score.name, f"{score.heading} against the number of examples", caption)
+    return grid.finish(score.name, f"{score.heading} against the amount of data", caption)
 
 
 def draw_curves(
@@ -43,21 +44,23 @@ def draw_curves(
         axes.set_axis_off()
         return
     levels = _levels(panel, score)
-    values = [line.estimate(score, size).mean for line in panel.lines for size in line.cells]
+    values = [line.estimate(score, size).median for line in panel.lines for size in line.sizes]
     within = range(panel.sizes[0], panel.sizes[-1] + 1)
     values += [mean for *_, curve in published for n, (mean, _) in curve.items() if n in within]
     if score.share:
         low, high = 0.0, 1.0
         axes.set_ylim(-0.1, 1.12)
     else:
-        low, high = _range(values, [value for value, _ in levels.values()], panel.level(score.still))
-        found = [line.estimate(score, size) for line in panel.lines for size in line.cells]
-        bars = [end for one in found if low <= one.mean <= high for end in one.bar if end > 0]
+        low, high = _range(
+            values, [value for value, _ in levels.values()], panel.answer.reference(score.still)
+        )
+        found = [line.estimate(score, size) for line in panel.lines for size in line.sizes]
+        bars = [end for one in found if low <= one.median <= high for end in one.bar if 0 < end < math.inf]
         margin = max((high / low) ** 0.09, 1.25)
         low = max(low / 3, min(low, min(bars, default=low) * margin))
         high = min(high * 4, max(high, max(bars, default=high) / margin))
         log_y(axes, low / margin, high * margin)
-    size_axis(axes, panel.sizes, "Training trajectories, N")
+    size_axis(axes, panel.sizes, panel.unit)
     grid.label(axes, axes.get_xlabel(), score.heading)
     for index, line in enumerate(panel.lines):
         draw_line(grid, axes, line, score, (low, high), _dodge(index, len(panel.lines), panel.sizes))
@@ -83,36 +86,36 @@ def spaced_ticks(sizes: list[int]) -> list[int]:
     return ticks
 
 
-def size_axis(axes: Axes, sizes: list[int], label: str) -> None:
+def size_axis(axes: Axes, sizes: list[int], unit: str) -> None:
     width, ticks = math.log(sizes[-1] / sizes[0]) or 1, spaced_ticks(sizes)
     axes.set_xscale("log")
     axes.set_xlim(sizes[0] / math.exp(0.07 * width), sizes[-1] * math.exp(0.07 * width))
     axes.set_xticks(ticks, [str(size) for size in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlabel(label)
+    axes.set_xlabel(f"Training {unit}{SYMBOLS.get(unit, '')}")
 
 
 def draw_line(
     grid: AxesGrid, axes: Axes, line: Line, score: Score, limits: tuple[float, float], dodge: float = 1
 ) -> None:
-    found = [line.estimate(score, size) for size in line.cells]
-    x, mean = np.array(list(line.cells)) * dodge, np.array([one.mean for one in found])
-    look, finite = line.style.keywords, np.isfinite(mean)
-    above, below = finite & (mean > limits[1]), finite & (mean < limits[0])
+    found = [line.estimate(score, size) for size in line.sizes]
+    x, middle = np.array(line.sizes) * dodge, np.array([one.median for one in found])
+    look, finite = line.style.keywords, np.isfinite(middle)
+    above, below = finite & (middle > limits[1]), finite & (middle < limits[0])
     inside = finite & ~above & ~below
     axes.plot(
-        x, np.where(inside, mean, np.nan), zorder=3, **look
+        x, np.where(inside, middle, np.nan), zorder=3, **look
     )  # a line to the edge would give a false slope
     grid.legend[line.label] = Line2D([], [], zorder=3, **look)
     bars = np.array([one.bar for one in found]).clip(*axes.get_ylim())
     axes.vlines(x[inside], *bars[inside].T, color=look["color"], linewidth=0.8, alpha=0.6)
-    missing = np.array([one.missing > 0 for one in found])
+    missing, diverged = np.array([(one.missing > 0, one.diverged > 0) for one in found]).T
     worst, other = (0.025, 0.975) if score.share else (0.975, 0.025)
     edge = axes.get_xaxis_transform()
     for label, marker, where, height, frame in (
         ("higher, off the scale", "^", above, limits[1], axes.transData),
         ("lower, off the scale", "v", below, limits[0], axes.transData),
-        ("a run diverged", "x", np.isinf(mean), worst, edge),
+        ("a run diverged", "x", diverged, worst, edge),
         ("a run is missing", "1", missing, other, edge),
     ):
         if where.any():
@@ -125,12 +128,14 @@ def draw_line(
 def _levels(panel: Panel, score: Score) -> dict[str, tuple[float, str]]:
     goal = panel.goal_for(score)
     if score.share:
-        return {f"goal, {1 - goal.threshold:g}": (1 - goal.threshold, "--")}
-    levels = {"standing still": (panel.level(score.still), "-")}
+        return {f"goal, {1 - goal.limit:g}": (1 - goal.limit, "--")}
+    levels = {"standing still": (panel.answer.reference(score.still), "-")}
     if not panel.is_drawing:
-        levels["goal" if goal.in_units else f"{goal.short} of standing still"] = (panel.level_of(goal), "--")
-    if score == DTW:
-        levels["replay baseline"] = (panel.level("replay_dtw"), ":")
+        levels["goal" if goal.in_units else f"{goal} of standing still"] = (
+            panel.answer.goal_value(goal),
+            "--",
+        )
+    levels["replay baseline"] = (panel.answer.reference(f"replay_{score.name}"), ":")
     return {label: level for label, level in levels.items() if level[0] > 0}
 
 

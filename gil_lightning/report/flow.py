@@ -9,35 +9,47 @@ from matplotlib.lines import Line2D
 from gil_lightning.report.figure import AxesGrid, Picture
 from gil_lightning.report.panel import Panel
 from gil_lightning.report.paths import MOST_MODELS, Arrays, arrays_of, column_names, median_run, small_axes
-from gil_lightning.report.ranking import ranked
 from gil_lightning.report.style import GREY
+from gil_lightning.store import StoredRun
 
 TRUE = "#b5b5b5"
 
 
 def flow_picture(panel: Panel) -> Picture | None:
-    """None unless a run has stored its flow."""
-    shown = []
-    for _, line in ranked(panel):
+    """None unless a model without a memory has stored its flow. One with a memory has none."""
+    shown, with_memory = [], []
+    for line in panel.ranked:
         run = median_run(line, panel.goal, line.finished_sizes[-1])
         if run and {"grid", "learned"} <= (arrays := arrays_of(run, "flow")).keys():
-            shown.append((line, run, arrays))
+            if arrays.get("memory", not _is_memoryless(run)):
+                with_memory.append(line.label)
+            else:
+                shown.append((line, run, arrays))
     if not (shown := shown[:MOST_MODELS]):
         return None
     side = 3.2 if len(shown) <= 2 else 2.6
     grid = AxesGrid(len(shown), 2 if len(shown) == 4 else 3, (side, side), (0.65, 0.55))
     for axes, (line, run, arrays) in zip(grid.axes, shown, strict=True):
-        grid.title(axes, line.label, f"N = {run.config.n_seq}, seed {run.config.seed}")
+        grid.title(axes, line.label, f"{panel.size_text(line.finished_sizes[-1])}, seed {run.config.seed}")
         if "true" not in arrays:  # of recordings, the data is all that is known
             for path in arrays_of(run).get("train", np.empty(0))[:50]:
                 (grid.legend["training data"],) = axes.plot(*path[:, :2].T, color=TRUE, linewidth=1, zorder=0)
         _draw(grid, axes, arrays, line.style.colour)
         small_axes(grid, axes, *column_names(run)[:2])
     caption = (
-        "The direction of one step from each point, for the median seed at the largest N. "
+        "The direction of one step from each point, for the median seed at the largest amount. "
         "Far from the training data a model is free to differ."
     )
+    if with_memory:
+        caption += (
+            f" Not drawn, since a step depends on the past as well as on the point: {'; '.join(with_memory)}."
+        )
     return grid.finish(f"flow_{panel.slug}", f"Learned flows: {panel.label}", caption)
+
+
+def _is_memoryless(run: StoredRun) -> bool:
+    """For a flow.npz of format 2, which does not say."""
+    return run.config.model.kind in ("mlp", "node", "sindy")
 
 
 def _draw(grid: AxesGrid, axes: Axes, arrays: Arrays, colour: str) -> None:

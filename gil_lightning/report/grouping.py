@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from gil_lightning.data.sampling import Sampling
+from gil_lightning.question.curves import amount_of, unit_of
 from gil_lightning.report import published
 from gil_lightning.report.panel import Line, Panel
 from gil_lightning.report.style import MODELS, line_styles
@@ -18,7 +19,7 @@ Settings = dict[str, object]
 Key = TypeVar("Key", bound=Hashable)
 TUNED = "tuned"  # stands for the value of each setting that tuning chose
 ALWAYS_SHOWN = {"data.noise", "data.eval_box", "data.observe", "data.system"}
-ALONG_A_LINE = ("seed", "n_seq")
+ALONG_A_LINE = ("seed", "n_seq", "n_points")
 # Which trajectories a run takes is no setting of its model, unless one data is run with several values.
 QUESTION = [key for key in keys_of(Sampling) if key not in ALONG_A_LINE]
 
@@ -28,7 +29,9 @@ def group(runs: list[StoredRun], size_key: str = "n_seq", shown: tuple[str, ...]
 
     A line runs along the setting `size_key`. The data's settings in `shown` stand in every panel's label.
     """
-    by_data = split(runs, lambda run: _key(_data_settings(run.settings, size_key)))
+    by_data = split(
+        runs, lambda run: _key(_data_settings(run.settings, size_key) | {"unit": unit_of(run.config)})
+    )
     of_data = _varied_question(runs).difference(*map(_varied_question, by_data.values()))
     by_model = split(runs, lambda run: _key(_model_settings(run) | dict.fromkeys(of_data)))
     models = sorted(by_model.values(), key=lambda same: _model_order(same[0]))
@@ -40,9 +43,7 @@ def group(runs: list[StoredRun], size_key: str = "n_seq", shown: tuple[str, ...]
     panels = []
     for same, name, short in zip(datasets, names, distinct(map(slug, names), "{}_{}"), strict=True):
         own = sorted(split(same, lambda run: order[run.folder]).items())
-        panels.append(
-            Panel(name, short, [Line(labels[i], styles[i], i, _cells(r, size_key)) for i, r in own])
-        )
+        panels.append(Panel(name, short, [Line(labels[i], styles[i], i, _cells(r)) for i, r in own]))
     return panels
 
 
@@ -51,6 +52,23 @@ def split(runs: Iterable[StoredRun], key: Callable[[StoredRun], Key]) -> dict[Ke
     for run in runs:
         groups[key(run)].append(run)
     return groups
+
+
+def unlabelled_settings(panels: list[Panel]) -> list[str]:
+    """The changed settings that labels leave out: those of all models, and then each model's own."""
+    runs = [run for panel in panels for run in panel.runs]
+    found = [", ".join(assignments(common_settings(runs)))]
+    for name, same in split(runs, lambda run: run.config.model.name).items():
+        if own := assignments(_shared_options(same)):
+            found.append(f"{', '.join(own)} for {name}")
+    return [printable(text) for text in found if text]
+
+
+def _shared_options(runs: list[StoredRun]) -> Settings:
+    """The changed settings of a model that all of its runs have. An old revision is always said."""
+    first, *others = (_changes(run) for run in runs)
+    shared = {k: v for k, v in first.items() if all(k in one and one[k] == v for one in others)}
+    return {k: v for k, v in shared.items() if k.startswith("model.") and k != "model.revision"}
 
 
 def common_settings(runs: Iterable[StoredRun]) -> Settings:
@@ -72,9 +90,9 @@ def _key(settings: Settings) -> str:
     return json.dumps(settings, sort_keys=True)
 
 
-def _cells(runs: list[StoredRun], size_key: str) -> dict[int, list[StoredRun]]:
+def _cells(runs: list[StoredRun]) -> dict[int, list[StoredRun]]:
     """A copied run folder is not a second seed."""
-    cells = split(runs, lambda run: int(str(run.settings[size_key])))
+    cells = split(runs, lambda run: amount_of(run.config))
     return {
         size: [max(same, key=lambda run: bool(run.result)) for _, same in sorted(seeds.items())]
         for size in sorted(cells)
@@ -104,7 +122,7 @@ def _model_settings(run: StoredRun) -> Settings:
 
 
 def _changes(run: StoredRun) -> Settings:
-    changed = variant(run.config)
+    changed = {key: value for key, value in variant(run.config).items() if key not in ALONG_A_LINE}
     if not (tuning := run.tuning):
         return changed
     return {key: value for key, value in changed.items() if not tuning.searched(key)} | {
@@ -129,7 +147,14 @@ def _data_order(run: StoredRun, size_key: str) -> tuple[object, ...]:
     """The paper's attractors first, as stated before otherwise; a drawing last."""
     system, changed, data = published.system_of(run.config), _data_changes(run, size_key), run.config.data
     places = _place(published.SYSTEMS, system), data.kind == "eight", data.kind == "recording"
-    return not system or bool(changed), *places, data.label, len(changed), _sortable(changed)
+    return (
+        not system or bool(changed),
+        *places,
+        data.label,
+        len(changed),
+        _sortable(changed),
+        unit_of(run.config) == "points",
+    )
 
 
 def _data_changes(run: StoredRun, size_key: str) -> Settings:
@@ -153,14 +178,16 @@ def _label(name: str, settings: Settings) -> str:
 
 
 def _model_labels(runs: list[StoredRun], unsaid: set[str]) -> list[str]:
+    namesakes = split(runs, lambda run: run.config.model.name)
+    shared = {name: {*unsaid, *_shared_options(same)} for name, same in namesakes.items()}
     sources = {
         name: _differing([{k: run.settings.get(k) for k in ("model.module", "model.digest")} for run in same])
-        for name, same in split(runs, lambda run: run.config.model.name).items()
+        for name, same in namesakes.items()
     }
     return distinct(
         _label(
             run.config.model.name,
-            {key: value for key, value in _changes(run).items() if key not in unsaid}
+            {key: value for key, value in _changes(run).items() if key not in shared[run.config.model.name]}
             | {key: value for key, value in run.settings.items() if key in sources[run.config.model.name]},
         )
         for run in runs
@@ -179,12 +206,13 @@ def _data_labels(
         name: _differing([_data_changes(run, size_key) for run in same]) | ALWAYS_SHOWN
         for name, same in split(runs, lambda run: names[run.folder]).items()
     }
-    labels = []
+    labels, mixed = [], len({unit_of(run.config) for run in runs}) > 1
     for run in runs:
         name, changed = names[run.folder], _data_changes(run, size_key)
         if not published.system_of(run.config):
             changed = {k: v for k, v in changed.items() if k in differing[name] and v != name}
         changed |= {key: run.settings[key] for key in shown}
         changed |= {key: value for key, value in variant(run.config).items() if key in of_data}
-        labels.append(_label(name + " (synthetic)" * (run.config.data.kind == "eight"), changed))
+        label = _label(name + " (synthetic)" * (run.config.data.kind == "eight"), changed)
+        labels.append(label + ", in points" * (mixed and unit_of(run.config) == "points"))
     return distinct(labels)

@@ -8,9 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 def _unbroken(cell: str) -> str:
     """A number too wide for its column breaks only before its interval or remark. Prose and commands flow."""
-    if not re.match(r"-?\d|more than|at most|diverged", cell):
+    if not re.match(r"-?\d|more than|at most|at least|diverged", cell):
         return cell
-    return re.sub(r"(?<!;) (?![\[(]|others)", "\N{NO-BREAK SPACE}", cell)
+    return re.sub(r"(?<!;) (?![\[(])", "\N{NO-BREAK SPACE}", cell)
 
 
 def render_page(**content: object) -> str:

@@ -1,4 +1,7 @@
-"""A study as panels (the data), lines (a model and its settings) and cells (one N, every seed)."""
+"""A study as panels (the data), lines (a model and its settings) and cells (one amount, every seed).
+
+Each panel shows one Answer, and each line one of its models.
+"""
 
 import math
 from collections.abc import Callable, Iterable
@@ -6,12 +9,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from gil_lightning.config import RunConfig
-from gil_lightning.report.goal import Goal
-from gil_lightning.report.needed import Needed, needed_for
-from gil_lightning.report.statistics import Estimate, estimate
+from gil_lightning.question.answer import Answer
+from gil_lightning.question.compare import Comparison
+from gil_lightning.question.curves import Curves, unit_of
+from gil_lightning.question.goal import Goal
+from gil_lightning.question.statistics import Summary
 from gil_lightning.report.style import LineStyle
 from gil_lightning.scores import SCORES, Score, score_named
 from gil_lightning.store import Result, StoredRun, Tuning
+from gil_lightning.store.asked import Asked
 
 DTW, CURVE_DISTANCE = SCORES["dtw"], SCORES["curve_distance"]
 
@@ -24,20 +30,13 @@ def results_of(runs: Iterable[StoredRun]) -> list[Result]:
     return [run.result for run in runs if run.result]
 
 
-def level(runs: Iterable[StoredRun], metric: str | None) -> float:
-    """The mean over seeds of a reference value, such as standing still."""
-    found = {run.config.seed: value for run in runs if math.isfinite(value := run.metric(metric or ""))}
-    return sum(found.values()) / len(found) if found else math.nan
-
-
 @dataclass(eq=False)
 class Line:
     label: str
     style: LineStyle
     order: int  # among the study's models; lines of one model on different data share it
-    cells: dict[int, list[StoredRun]]  # by N, rising
-    _estimates: dict[tuple[Score, int], Estimate] = field(default_factory=dict)
-    _needed: dict[Goal, Needed | None] = field(default_factory=dict)
+    cells: dict[int, list[StoredRun]]  # by amount, rising
+    curves: Curves = field(init=False)  # set by Panel.judge
 
     @cached_property
     def runs(self) -> list[StoredRun]:
@@ -53,35 +52,28 @@ class Line:
 
     @cached_property
     def seeds(self) -> list[int]:
+        """Those with a result."""
         return sorted({run.config.seed for run in self.runs if run.result})
 
-    @cached_property
+    @property
     def finished_sizes(self) -> list[int]:
-        return [size for size, cell in self.cells.items() if any(run.result for run in cell)]
+        """The amounts whose scores are shown."""
+        return self.curves.amounts or list(self.curves.cells)
+
+    @property
+    def sizes(self) -> list[int]:
+        """The same, with those of a typed grid that have no result yet."""
+        return self.finished_sizes if self.curves.is_searched else list(self.cells)
 
     def by_seed(self, score: Score, size: int) -> dict[int, float]:
-        """Lower is better, whatever the score."""
+        """The score at one amount, signed so that lower is better."""
         return {run.config.seed: score.sign * value_of(score, run) for run in self.cells.get(size, [])}
 
-    def estimate(self, score: Score, size: int) -> Estimate:
-        if (score, size) not in self._estimates:
-            cell = self.cells.get(size, [])
-            se = next((r.dtw_se for r in results_of(cell) if score == DTW and r.dtw_se is not None), math.nan)
-            self._estimates[score, size] = estimate([value_of(score, run) for run in cell], se, score.share)
-        return self._estimates[score, size]
-
-    def needed(self, goal: Goal) -> Needed | None:
-        if goal not in self._needed:
-            self._needed[goal] = needed_for(goal, results_of(self.runs))
-        return self._needed[goal]
-
-    def merits(self, goal: Goal, size: int) -> dict[int, float]:
-        """By seed, as the goal judges them: lower is better. A run without the score is left out."""
-        found = {result.config.seed: goal.relative(result) for result in results_of(self.cells.get(size, []))}
-        return {seed: value for seed, value in found.items() if not math.isnan(value)}
+    def estimate(self, score: Score, size: int) -> Summary:
+        return self.curves.summary(score, size)
 
     def best_first(self, score: Score, size: int) -> list[StoredRun]:
-        """The finished runs at one N, by the score in the data's units. Those without it come last."""
+        """The finished runs at one amount, by the score in the data's units. Those without it come last."""
         loss = {seed: math.inf if math.isnan(v) else v for seed, v in self.by_seed(score, size).items()}
         finished = [run for run in self.cells.get(size, []) if run.result]
         return sorted(finished, key=lambda run: loss[run.config.seed])
@@ -92,8 +84,22 @@ class Panel:
     label: str
     slug: str
     lines: list[Line]
-    goal: Goal = Goal(DTW)
+    answer: Answer = Answer(Goal(DTW), ())
     asked: Score | None = None  # to lead; another does if the runs lack it
+
+    def judge(self, goal: Goal, asked: Asked | None = None) -> None:
+        """Works out the answer. On recordings, what tuning looked at counts towards a need."""
+        for line in self.lines:
+            missing = [size for size, cell in line.cells.items() for run in cell if not run.result]
+            tuning, sequential = 0, bool(asked and asked.is_sequential(line.config))
+            if line.tuning and self.is_recorded:
+                tuning = (line.tuning.points or 0) if self.unit == "points" else line.tuning.examples
+            line.curves = Curves(goal, results_of(line.runs), sequential, tuning, missing)
+        self.answer = Answer(goal, [line.curves for line in self.lines])
+
+    @property
+    def goal(self) -> Goal:
+        return self.answer.goal
 
     @property
     def score(self) -> Score:
@@ -109,14 +115,25 @@ class Panel:
         return self.lines[0].config
 
     @property
+    def unit(self) -> str:
+        return unit_of(self.config)
+
+    @property
     def sizes(self) -> list[int]:
-        return sorted({size for line in self.lines for size in line.cells})
+        return sorted({size for line in self.lines for size in line.sizes})
 
     @property
     def shared_size(self) -> int:
-        """The largest of the N that the most models have finished."""
+        """The largest of the amounts that the most models have finished."""
         finished = [size for line in self.lines for size in line.finished_sizes]
         return max(self.sizes, key=lambda size: (finished.count(size), size))
+
+    def size_text(self, size: int) -> str:
+        return f"{size:,} points" if self.unit == "points" else f"N = {size}"
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.config.data.kind == "recording"
 
     @cached_property
     def is_drawing(self) -> bool:
@@ -129,32 +146,31 @@ class Panel:
     @cached_property
     def scores(self) -> list[Score]:
         """Those that its runs have measured. A user's own has a dot in its name."""
-        names = {
-            name for result in results_of(self.runs) if result.status == "done" for name in result.metrics
-        }
-        own = sorted(n for n in names if "." in n and not n.startswith(("still_", "balanced_")))
-        return [score_named(name) for name in [*SCORES, *own] if name in names or name == DTW.name]
+        done = [result for result in results_of(self.runs) if result.status == "done"]
+        names = {name for result in done for name in result.metrics}
+        if not done or any(result.dtw for result in done):
+            names.add(DTW.name)
+        own = sorted(name for name in names if "." in name and f"still_{name}" in names)
+        return [score_named(name) for name in [*SCORES, *own] if name in names]
 
     def goal_for(self, score: Score) -> Goal:
-        if score == self.score:
+        """Another score has the same share as its goal, or the default one."""
+        if score.name == self.score.name:
             return self.goal
         return Goal(score) if self.goal.in_units else Goal(score, self.goal.threshold)
 
-    def needed(self, line: Line) -> Needed | None:
-        return line.needed(self.goal) if self.counts_examples else None
-
-    def level(self, metric: str | None) -> float:
-        return level(self.runs, metric)
-
     @cached_property
-    def goal_level(self) -> float:
-        return self.level_of(self.goal)
+    def ranked(self) -> dict[Line, int]:
+        """The lines that have a result, best first, with their ranks."""
+        lines = {line.curves: line for line in self.lines}
+        return {lines[model]: rank for model, rank in self.answer.ranks.items() if model in lines}
 
-    def level_of(self, goal: Goal) -> float:
-        """In the data's units: the mean over seeds."""
-        levels = ((result.config.seed, goal.in_data_units(result)) for result in results_of(self.runs))
-        known = {seed: value for seed, value in levels if math.isfinite(value)}
-        return sum(known.values()) / len(known) if known else math.nan
+    @property
+    def pairs(self) -> list[tuple[Line, Line, Comparison]]:
+        """Each pair that was compared, the better first."""
+        lines = {line.curves: line for line in self.lines}
+        found = self.answer.comparisons.items()
+        return [(lines[a], lines[b], one) for (a, b), one in found if a in lines and b in lines]
 
     def only(self, keep: Callable[[Line], bool]) -> "Panel":
         return replace(self, lines=[line for line in self.lines if keep(line)])

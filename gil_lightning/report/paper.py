@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from statistics import median
 
+from gil_lightning.question.statistics import ratio_range
 from gil_lightning.report.curves import Published, curves_grid, draw_curves
 from gil_lightning.report.figure import Picture
 from gil_lightning.report.panel import DTW, Line, Panel
 from gil_lightning.report.paths import PathPlot, drawing_picture, median_run, plots_picture, run_plot
 from gil_lightning.report.published import CITATION, SYSTEMS, Role, departures, published, system_of
-from gil_lightning.report.score_tables import record, spread
+from gil_lightning.report.score_tables import records_of, spread
 from gil_lightning.report.table import Block, Table
-from gil_lightning.report.words import assignments, listed, number, ranges
+from gil_lightning.report.words import assignments, listed, number, ranges, summary_text
 from gil_lightning.store.identity import variant
 
 MODELS = ("rnn", 0.0), ("transformer", 0.0)
@@ -41,7 +41,9 @@ class Attractor:
 
 def _untuned(panel: Panel) -> list[Line]:
     """The paper's models have the paper's recipe."""
-    return [line for line in panel.lines if not line.tuning]
+    return [
+        ln for ln in panel.lines if not ln.tuning and ln.runs[0].settings.get("recipe", "paper") == "paper"
+    ]
 
 
 def _own_changes(line: Line) -> set[str]:
@@ -52,7 +54,10 @@ def attractors(panels: list[Panel]) -> list[Attractor]:
     """For each of the paper's systems and models, the runs nearest to what it states."""
     found = []
     for system in SYSTEMS:
-        panel = next((panel for panel in panels if system_of(panel.config) == system), None)
+        panel = next(
+            (panel for panel in panels if system_of(panel.config) == system and panel.unit == "trajectories"),
+            None,
+        )
         if panel:
             roles: dict[Role, Line] = {}
             for line in _untuned(panel):  # those with the fewest changed settings come first
@@ -159,10 +164,10 @@ def _table(one: Attractor) -> Table:
         header += [line.label, "published"] if one.stated else [line.label]
         for size, row in rows.items():
             ours, theirs = line.estimate(DTW, size), one.published(role).get(size)
-            row.append(str(ours) if size in line.cells else "not run")
+            row.append(summary_text(ours) if size in line.cells else "not run")
             row += [f"{theirs[0]} ± {theirs[1]}" if theirs else ""] * one.stated
             printed = dict(zip(("published_mean", "published_se"), theirs or (None, None), strict=True))
-            records.append(record(view, line, size, DTW) | printed)
+            records.append(records_of(view, line, DTW, [size])[0] | printed)
     caption = _caption([view])
     if not one.stated:
         caption += " The data is not as the paper states it, so the published values do not apply."
@@ -196,14 +201,15 @@ def _audit_table(found: list[Attractor]) -> Table:
             for line in one.audited(role[0]):
                 theirs = one.published(role)
                 ours = {n: line.estimate(DTW, n) for n in line.cells if n in theirs}
-                ratios = {n: ours[n].mean / theirs[n][0] for n in ours if ours[n].seeds}
-                if not ratios:
+                means = {n: (ours[n].mean, theirs[n][0]) for n in ours if ours[n].seeds}
+                if not means:
                     rows.append([line.label, "missing" if ours else "n/a", "", "", ""])
                     continue
-                values = {"median_ratio": median(ratios.values())}
-                values |= {"lowest": min(ratios.values()), "highest": max(ratios.values())}
+                values = dict(
+                    zip(("median_ratio", "lowest", "highest"), ratio_range(means.values()), strict=True)
+                )
                 missing = sum(cell.missing for cell in ours.values())
-                sizes = ranges(ratios) + (f" ({missing} missing)" if missing else "")
+                sizes = ranges(means) + (f" ({missing} missing)" if missing else "")
                 rows.append([line.label, *map(number, values.values()), sizes])
                 records.append({"data": one.panel.label, "model": line.label} | values | {"n": sizes})
         blocks.append(Block(one.panel.label, ["model", "median ratio", "lowest", "highest", "over N"], rows))

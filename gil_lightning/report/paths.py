@@ -9,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from gil_lightning.question.goal import Goal
 from gil_lightning.report.figure import AxesGrid, Picture
-from gil_lightning.report.goal import Goal
 from gil_lightning.report.panel import Line, Panel, value_of
-from gil_lightning.report.ranking import ranked
 from gil_lightning.report.style import GREY
 from gil_lightning.report.words import number, printable
 from gil_lightning.store import DamagedFile, StoredRun
@@ -117,7 +116,7 @@ def plots_picture(name: str, title: str, caption: str, groups: list[list[PathPlo
 
 def paths_picture(panel: Panel) -> Picture:
     """A row a model, the best first."""
-    lines, goal = [line for _, line in ranked(panel)][:MOST_MODELS], panel.goal
+    lines, goal = list(panel.ranked)[:MOST_MODELS], panel.goal
     several_sizes = any(len(line.finished_sizes) > 1 for line in lines)
     several_seeds = any(len(line.seeds) > 1 for line in lines)
     typical = {line: median_run(line, goal, line.finished_sizes[-1]) for line in lines}
@@ -126,15 +125,17 @@ def paths_picture(panel: Panel) -> Picture:
     for line in lines:
         few, many = line.finished_sizes[0], line.finished_sizes[-1]
         if several_sizes:
-            plots.append(run_plot(line, median_run(line, goal, few), goal, f"N = {few}{median}"))
-        plots.append(run_plot(line, typical[line], goal, f"N = {many}{median}"))
+            plots.append(run_plot(line, median_run(line, goal, few), goal, f"{panel.size_text(few)}{median}"))
+        plots.append(run_plot(line, typical[line], goal, f"{panel.size_text(many)}{median}"))
         if several_seeds:
-            plots.append(run_plot(line, line.best_first(goal.score, many)[-1], goal, f"N = {many}, worst"))
+            plots.append(
+                run_plot(line, line.best_first(goal.score, many)[-1], goal, f"{panel.size_text(many)}, worst")
+            )
         if long_run:
             stored = typical[line] if LONG_RUN[0] in arrays_of(typical[line]) else None
-            titles = line.label, f"N = {many}{median}, long run"
+            titles = line.label, f"{panel.size_text(many)}{median}, long run"
             plots.append(PathPlot(titles, stored, LONG_RUN, line.style.colour))
-    caption = "At each model's smallest and largest N" if several_sizes else "From the evaluation starts"
+    caption = "At each model's smallest and largest amount" if several_sizes else "From the evaluation starts"
     caption += ", for the median and the worst seed" * several_seeds + ". Paths may leave the frame."
     caption += f" Only the best {MOST_MODELS} models are drawn." * (len(panel.lines) > MOST_MODELS)
     each = len(plots) // len(lines)

@@ -1,7 +1,7 @@
 """The chapter of the second study: a two-layer network with enough data, and without."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,19 +9,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from gil_lightning.question.goal import Goal
+from gil_lightning.question.statistics import ratio_of_means, wins
 from gil_lightning.report.curves import MOST_PANELS, curves_grid, draw_line, size_axis
 from gil_lightning.report.figure import AxesGrid, Picture
-from gil_lightning.report.goal import Goal
 from gil_lightning.report.grouping import group
-from gil_lightning.report.panel import Line, Panel, level, results_of
+from gil_lightning.report.panel import Line, Panel
 from gil_lightning.report.paths import arrays_of
-from gil_lightning.report.score_tables import record
-from gil_lightning.report.statistics import t_interval, wins
+from gil_lightning.report.score_tables import records_of, spread
 from gil_lightning.report.style import GREY, log_y
 from gil_lightning.report.table import Block, Table
 from gil_lightning.report.verdict import Verdict
-from gil_lightning.report.view import View
-from gil_lightning.report.words import counted, number
+from gil_lightning.report.view import Stored, View
+from gil_lightning.report.words import counted, number, summary_text
 from gil_lightning.scores import Score
 from gil_lightning.store import StoredRun
 
@@ -35,11 +35,13 @@ REFERENCES: dict[str, tuple[str, dict[str, Any]]] = {
     "linear_loss": (LINEAR.title, {"color": "#009E73", "linestyle": "--"}),
     "noise_floor": ("noise floor", {"color": "black", "linestyle": ":"}),
 }
-SPREAD = "The mean over seeds and, with several, its 95% interval."
 
 
-def panels(runs: list[StoredRun], view: View, leading: Mapping[str, str]) -> list[Panel]:
-    return [replace(panel, goal=Goal(TEST_LOSS)) for panel in group(runs, "data.n_train", ("data.noise",))]
+def panels(runs: list[StoredRun], view: View, stored: Stored) -> list[Panel]:
+    found = group(runs, "data.n_train", ("data.noise",))
+    for panel in found:
+        panel.judge(Goal(TEST_LOSS))
+    return found
 
 
 def scores(panel: Panel) -> list[Score]:
@@ -69,15 +71,7 @@ def _compared(line: Line) -> tuple[int, int]:
 
 def loss_ratio(line: Line) -> tuple[float, float, float, int]:
     """Mean test loss at the small Q over that at the large, its interval, and the seeds that have both."""
-    few, many = (line.by_seed(TEST_LOSS, size) for size in _compared(line))
-    pairs = np.array([(few[seed], many[seed]) for seed in few if seed in many]).reshape(-1, 2)
-    pairs = pairs[~np.isnan(pairs).any(1)]
-    if not len(pairs) or not np.isfinite(pairs).all() or not pairs[:, 1].all():
-        return math.inf if np.isinf(pairs).any() else math.nan, math.nan, math.nan, len(pairs)
-    means = pairs.mean(0)
-    ends = np.exp(t_interval((pairs / means) @ [1, -1]))  # of the ratio's logarithm, by the delta method
-    low, high = means[0] / means[1] * ends
-    return float(means[0] / means[1]), float(low), float(high), len(pairs)
+    return ratio_of_means(*(line.by_seed(TEST_LOSS, size) for size in _compared(line)))
 
 
 def _ratio_text(line: Line) -> str:
@@ -86,19 +80,19 @@ def _ratio_text(line: Line) -> str:
     return number(value) + bounds if seeds else "missing"
 
 
-def verdicts(panels: list[Panel]) -> list[Verdict]:
+def verdicts(panels: list[Panel], stored: Stored) -> list[Verdict]:
     found = []
     for panel in _each_line(panels):
         line = panel.lines[0]
         few, many = _compared(line)
         value, _, _, seeds = loss_ratio(line)
-        text = f"test loss at Q = {many} is {line.estimate(TEST_LOSS, many)}"
+        text = f"test loss at Q = {many} is {summary_text(line.estimate(TEST_LOSS, many))}"
         if few < many and math.isfinite(value):
             text = f"test loss at Q = {few} is {_ratio_text(line)} times that at Q = {many}"
             text += f", over {counted(seeds, 'seed')}"
             text += f"; the claim is at least {CLAIM}" * ((few, many) == CLAIMED_SIZES)
         elif few < many:
-            text += f", and at Q = {few} {line.estimate(TEST_LOSS, few)}"
+            text += f", and at Q = {few} {summary_text(line.estimate(TEST_LOSS, few))}"
         won, of = _linear_wins(line, many)
         text += f". At Q = {many} it beats a linear model in {won} of {counted(of, 'seed')}." if of else "."
         found.append(Verdict(panel.label, text))
@@ -113,15 +107,14 @@ def _loss_table(panels: list[Panel]) -> Table:
     blocks, records = [], []
     for panel in _each_line(panels):
         line, rows = panel.lines[0], []
-        for size, cell in line.cells.items():
-            losses = [math.inf if r.train_loss is None else r.train_loss for r in results_of(cell)]
-            test, train = line.estimate(TEST_LOSS, size), float(np.mean(losses or [math.nan]))
-            levels = {key: level(cell, key) for key in REFERENCES}
-            rows.append([str(size), str(test), number(train), *map(number, levels.values())])
-            records.append(record(panel, line, size, TEST_LOSS) | {"train_loss": train} | levels)
+        for size in line.cells:
+            test, train = line.estimate(TEST_LOSS, size), line.curves.training_loss(size)
+            levels = {key: line.curves.reference(key, size) for key in REFERENCES}
+            rows.append([str(size), summary_text(test), number(train), *map(number, levels.values())])
+            records.append(records_of(panel, line, TEST_LOSS, [size])[0] | {"train_loss": train} | levels)
         header = ["Q", "test loss", "training loss", *(label for label, _ in REFERENCES.values())]
         blocks.append(Block(panel.label, header, rows))
-    caption = f"{SPREAD} The last three columns are test losses."
+    caption = f"{spread(panels, TEST_LOSS)} The last three columns are test losses."
     return Table("regression_test_loss", "Test loss by number of training samples", caption, blocks, records)
 
 
@@ -173,17 +166,17 @@ def _test_loss_picture(panels: list[Panel]) -> Picture:
     grid = curves_grid(len(panels))
     for axes, panel in zip(grid.axes, panels, strict=True):
         line = panel.lines[0]
-        levels = {key: [level(cell, key) for cell in line.cells.values()] for key in REFERENCES}
-        values = [line.estimate(TEST_LOSS, size).mean for size in line.cells]
-        limits = _loss_axis(axes, sum(levels.values(), values), panel.level("zero_loss"))
-        size_axis(axes, panel.sizes, "Training samples, Q")
+        levels = {key: [line.curves.reference(key, size) for size in line.cells] for key in REFERENCES}
+        values = [line.estimate(TEST_LOSS, size).median for size in line.cells]
+        limits = _loss_axis(axes, sum(levels.values(), values), panel.answer.reference("zero_loss"))
+        size_axis(axes, panel.sizes, panel.unit)
         draw_line(grid, axes, line, TEST_LOSS, limits)
         for key, (label, look) in REFERENCES.items():
             if any(value > 0 for value in levels[key]):
                 (grid.legend[label],) = axes.plot(panel.sizes, levels[key], linewidth=1, marker="_", **look)
         axes.set_ylabel("Test loss")
         grid.title(axes, panel.label)
-    caption = f"{SPREAD} A noise floor of zero is not drawn."
+    caption = f"{spread(panels, TEST_LOSS)} A noise floor of zero is not drawn."
     return grid.finish("regression_test_loss", "Test loss against the number of training samples", caption)
 
 
@@ -196,9 +189,9 @@ def _history_picture(panels: list[Panel], size: int) -> Picture:
 
 
 def _draw_history(grid: AxesGrid, axes: Axes, panel: Panel, size: int) -> None:
-    cell = panel.lines[0].cells[size]
+    line = panel.lines[0]
     values, remarks = [], []
-    for run in cell:
+    for run in line.cells[size]:
         remarks += [f"seed {run.config.seed} {run.status}"] * (run.status != "done")
         curves = arrays_of(run, "curves")
         remarks += [f"seed {run.config.seed} damaged"] * bool(run.result and not curves)
@@ -210,10 +203,10 @@ def _draw_history(grid: AxesGrid, axes: Axes, panel: Panel, size: int) -> None:
                 )
                 values += loss.tolist()
     for key, (label, look) in REFERENCES.items():
-        if (value := level(cell, key)) > 0:
+        if (value := line.curves.reference(key, size)) > 0:
             grid.legend[label] = axes.axhline(value, linewidth=1, **look)
             values.append(value)
-    _loss_axis(axes, values, level(cell, "zero_loss"))
+    _loss_axis(axes, values, line.curves.reference("zero_loss", size))
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     axes.set(xlabel="SGD step", ylabel="Loss")
     grid.title(axes, f"{panel.label}, Q = {size}", *[", ".join(remarks)] * bool(remarks))

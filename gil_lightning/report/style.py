@@ -11,6 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from gil_lightning.report.fonts import font_families
+
 # From the palettes of Okabe and Ito, and of Paul Tol. Markers tell the models apart in grey too.
 MODELS = {
     "rnn": ("#0072B2", "o"),
@@ -82,7 +84,7 @@ def house_style() -> Iterator[None]:
     """Figures are made and saved inside this, whatever the user's matplotlibrc says."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update(RC)
+        matplotlib.rcParams.update(RC | {"font.family": font_families()})
         yield
 
 

@@ -10,6 +10,7 @@ from rich.table import Table as RichTable
 
 from gil_lightning.report.chapter import Chapter
 from gil_lightning.report.panel import Panel
+from gil_lightning.report.verdict import Verdict
 from gil_lightning.report.words import printable
 
 
@@ -18,6 +19,7 @@ class Report:
     folder: Path
     files: list[str]  # their names in the folder
     contents: dict[Chapter, list[Panel]]  # what show() prints
+    verdicts: list[Verdict]
     notes: list[str]
     warnings: list[str]
 
@@ -26,10 +28,10 @@ class Report:
         return self.folder / "index.html"
 
     @property
-    def plot(self) -> Path:
-        """The figure of the leading score against the number of examples, or of a drawing's paths."""
-        chapter, panels = next(iter(self.contents.items()))
-        return self.folder / next(f"{n}.png" for n in chapter.plots(panels[0]) if f"{n}.png" in self.files)
+    def plot(self) -> Path | None:
+        """The figure of the leading score against the amount of data, or of a drawing's paths."""
+        names = (f"{name}.png" for chapter, own in self.contents.items() for name in chapter.plots(own[0]))
+        return next((self.folder / name for name in names if name in self.files), None)
 
     def show(self) -> None:
         console = Console(markup=False, highlight=False, emoji=False)
@@ -54,17 +56,23 @@ class Report:
                 say()
                 say(block.title, "bold")
                 console.print(grid)
-        say()
-        for verdict in (one for chapter, own in self.contents.items() for one in chapter.verdicts(own)):
-            say(f"{verdict.data}: {verdict.text}", "bold")
-            for note in verdict.notes:
+        for verdict in self.verdicts:
+            say()
+            say(f"{verdict.data}: {verdict.text}")
+            for sentence in verdict.sentences:
+                say(f"  {sentence}", "bold")
+            for note in filter(None, (*verdict.notes, verdict.advice)):
                 say(f"  {note}")
+            for command in verdict.commands:
+                say(f"    {command}")
+        say()
         for note in self.notes:
             say(note)
         for warning in self.warnings:
             say(f"Warning: {warning}", "yellow")
         say()
-        if "verdict.png" in self.files:
+        if self.contents and "verdict.png" in self.files:
             say(f"Answer: {self.folder / 'verdict.png'}")
-        say(f"Plot:   {self.plot}")
+        if self.plot:
+            say(f"Plot:   {self.plot}")
         say(f"Report: {self.page}")

@@ -1,33 +1,39 @@
 """The chapter of the runs that learn trajectories."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from gil_lightning.report import needed_tables, score_tables
 from gil_lightning.report.coordinates import coordinates_picture
 from gil_lightning.report.curves import curves_picture
 from gil_lightning.report.figure import Picture
+from gil_lightning.report.final import with_advice
 from gil_lightning.report.flow import flow_picture
 from gil_lightning.report.grouping import group
-from gil_lightning.report.needed_figure import needed_picture
 from gil_lightning.report.panel import CURVE_DISTANCE, DTW, Panel
 from gil_lightning.report.paper import figure5_panel, paper_artifacts
 from gil_lightning.report.paths import drawing_picture, paths_picture
 from gil_lightning.report.table import Table
 from gil_lightning.report.verdict import Verdict, verdict
-from gil_lightning.report.view import View
+from gil_lightning.report.verdict_figure import swept_pictures, verdict_picture
+from gil_lightning.report.view import Stored, View
 from gil_lightning.scores import Score, score_named
 from gil_lightning.store import StoredRun
 
 MOST_PATH_FIGURES = 8
 
 
-def panels(runs: list[StoredRun], view: View, leading: Mapping[str, str]) -> list[Panel]:
+def panels(runs: list[StoredRun], view: View, stored: Stored) -> list[Panel]:
     found = group(runs)
     for panel in found:
-        asked = score_named(leading.get(panel.runs[0].data_key, DTW.name))
-        own = CURVE_DISTANCE if panel.is_drawing and asked == DTW else asked
-        panel.asked = view.score or (None if panel.is_drawing and asked == DTW else asked)
-        panel.goal = view.goal(next(s for s in (view.score, own, DTW) if s in panel.scores))
+        own = score_named(stored.leading.get(panel.runs[0].data_key, DTW.name))
+        drawn = panel.is_drawing and own == DTW
+        panel.asked = view.score or (None if drawn else own)
+        measured = {score.name for score in panel.scores}
+        wanted = [s for s in (view.score, CURVE_DISTANCE if drawn else own) if s]
+        score = next((s for s in (*wanted, *panel.scores) if s.name in measured), own)
+        if not any(run.status == "done" for run in panel.runs):
+            score = wanted[0]
+        panel.judge(view.goal_of(score, stored.asked.goal(panel.config, score.name)), stored.asked)
     return found
 
 
@@ -35,30 +41,38 @@ def scores(panel: Panel) -> list[Score]:
     return panel.scores
 
 
-def verdicts(panels: list[Panel]) -> list[Verdict]:
-    return list(map(verdict, panels))
+def verdicts(panels: list[Panel], stored: Stored) -> list[Verdict]:
+    return [with_advice(verdict(panel), panel, stored) for panel in panels]
 
 
 def counting(panels: list[Panel]) -> list[Panel]:
+    """Those on which a model can have a need."""
     return [panel for panel in panels if panel.counts_examples]
 
 
 def _answered(panels: list[Panel]) -> list[Panel]:
-    return [panel for panel in panels if any(map(panel.needed, panel.lines))]
+    return [panel for panel in panels if any(line.curves.need for line in panel.lines)]
 
 
-def _by_score(panels: list[Panel]) -> dict[Score, list[Panel]]:
-    """Each score that leads, with the panels that it leads; DTW goes with all."""
-    return {panel.score: [p for p in panels if p.score == panel.score] for panel in panels} | {DTW: panels}
+def _by_score(panels: list[Panel]) -> list[tuple[Score, list[Panel]]]:
+    """Each score that leads, with the panels that it leads. DTW goes with all that have it."""
+    found = {p.score.name: (p.score, [q for q in panels if q.score.name == p.score.name]) for p in panels}
+    if with_dtw := [panel for panel in panels if DTW in panel.scores]:
+        found[DTW.name] = DTW, with_dtw
+    return list(found.values())
 
 
 def artifacts(panels: list[Panel]) -> Iterator[Picture | Table]:
     if answered := _answered(panels):
-        yield from (needed_picture(answered), needed_tables.verdict_table(answered))
+        yield from (
+            verdict_picture(answered),
+            *swept_pictures(answered),
+            needed_tables.verdict_table(answered),
+        )
     if len({line.order for panel in counting(panels) for line in panel.lines}) > 1:
         yield needed_tables.league_table(counting(panels))
-    yield from (needed_tables.recipes_table(panels), needed_tables.pairs_table(panels))
-    for score, own in _by_score(panels).items():
+    yield from (needed_tables.pairs_table(panels), needed_tables.recipes_table(panels))
+    for score, own in _by_score(panels):
         if curves := [panel for panel in own if not panel.is_drawing] or own * (score == DTW):
             yield curves_picture(curves, score)
         yield score_tables.score_table(own, score)
@@ -76,10 +90,15 @@ def artifacts(panels: list[Panel]) -> Iterator[Picture | Table]:
 
 
 def terminal_tables(panels: list[Panel]) -> list[Table]:
-    tables = [score_tables.score_table(own, score) for score, own in _by_score(panels).items()]
+    """The leading scores, unless a search chose the amounts, and over three data or more the league."""
+    typed = [panel for panel in panels if not any(line.curves.is_searched for line in panel.lines)]
+    tables = [
+        score_tables.score_table([panel for panel in own if panel.score.name == score.name], score)
+        for score, own in _by_score(typed)
+    ]
     if len(answered := _answered(panels)) > 2 and any(len(panel.lines) > 1 for panel in answered):
-        return [*tables, needed_tables.league_table(answered)]
-    return [*tables, needed_tables.verdict_table(answered)]
+        tables.append(needed_tables.league_table(answered))
+    return tables
 
 
 def plots(panel: Panel) -> list[str]:

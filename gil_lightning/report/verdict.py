@@ -1,209 +1,272 @@
-"""The answer, in a few sentences."""
+"""An Answer in words: one sentence a model."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise, permutations
-from statistics import median
 
-from gil_lightning.report.goal import Goal
-from gil_lightning.report.needed import Needed
-from gil_lightning.report.panel import DTW, Line, Panel, results_of
-from gil_lightning.report.ranking import compare, needs_fewer, ranked
-from gil_lightning.report.words import counted, listed, number, percent, ranges, span
-from gil_lightning.scores.base import RUNAWAY
-from gil_lightning.store import StoredRun
+from gil_lightning.question.compare import Comparison
+from gil_lightning.question.curves import Curves
+from gil_lightning.question.extrapolate import FURTHEST
+from gil_lightning.question.goal import Goal
+from gil_lightning.report.panel import Line, Panel, results_of
+from gil_lightning.report.words import (
+    counted,
+    listed,
+    number,
+    percent,
+    printable,
+    rounded,
+    span,
+    summary_text,
+)
 
-MOST_NAMED = 4
-IMPROVING = 0.8  # a score that falls to this share when N doubles is still improving
+MOST_COMPARED = 3  # with the leader, in words
+DEFINITION = "A model's need is the amount of training data from which its median seed meets the goal."
 
 
 @dataclass(frozen=True)
 class Verdict:
     data: str
-    text: str
-    notes: tuple[str, ...] = ()  # what to know before quoting it
+    text: str  # the goal, or all that there is to say
+    sentences: Sequence[str] = ()
+    notes: Sequence[str] = ()  # what to know before quoting it
+    advice: str = ""  # which model to use
+    commands: Sequence[str] = ()  # that train and export it
 
 
 def verdict(panel: Panel) -> Verdict:
-    lines = [line for _, line in ranked(panel)]
-    if not lines:
+    if not panel.ranked:
         return Verdict(panel.label, "no run has finished.")
-    named = lines[:MOST_NAMED]
-    sentences = [
-        _answer(panel, named, len(lines) - len(named)),
-        _comparison(panel, named),
-        _goal_advice(panel),
-    ]
-    failing = [f"{name(line)} {why}." for line in named if (why := diagnosis(panel, line))]
-    if failing and not all(sentences):
-        sentences.append(failing.pop(0))
-    if missing := sum(not run.result for run in panel.runs):
-        sentences.append(f"Provisional: {missing} of {counted(len(panel.runs), 'run')} missing.")
-    return Verdict(panel.label, " ".join(filter(None, sentences)), (*failing, *_cautions(panel, lines)))
+    if any(line.curves.need for line in panel.ranked):
+        text = f"the goal is {goal_text(panel)}."
+        sentences = [sentence(name(line), line.curves, panel.answer.is_below_noise) for line in panel.ranked]
+    else:
+        size = panel.shared_size
+        given = "one drawing" if panel.is_drawing else amount_words(panel.unit, size)
+        text = f"{panel.score.title} from {given}."
+        sentences = [
+            f"{name(ln)} scores {summary_text(ln.estimate(panel.score, size))}." for ln in panel.ranked
+        ]
+    leader = next(iter(panel.ranked))
+    compared = [(b, one) for a, b, one in panel.pairs if a is leader and not math.isnan(one.low)]
+    sentences += [comparison_text(panel, leader, *pair) for pair in compared[:MOST_COMPARED]]
+    return Verdict(panel.label, text, sentences, [*_about_the_goal(panel), *_about_the_runs(panel)])
 
 
 def name(line: Line) -> str:
+    """A line's label as the subject of a sentence."""
     model, _, settings = line.label.partition(", ")
     return f"{model} ({settings})" if settings and "=" in settings else line.label
 
 
-def _answer(panel: Panel, lines: list[Line], others: int) -> str:
-    needs = {line: _need(needed) for line in lines if (needed := panel.needed(line))}
-    if len(needs) == len(lines):
-        groups = [(list(map(name, same)), need) for need, same in groupby(lines, needs.get)]
-        text = "; ".join(f"{listed(names)} need{'s' * (len(names) == 1)} {need}" for names, need in groups)
-    else:
-        size = panel.shared_size
-        text = f"{panel.score.title} from {'one drawing' if panel.is_drawing else counted(size, 'example')}: "
-        text += "; ".join(f"{name(line)} {line.estimate(panel.score, size)}" for line in lines)
-    return text + (f"; and {others} more in the table." if others else ".")
-
-
-def _need(needed: Needed) -> str:
-    amount = needed.words(needed.value)
-    text = f"{amount} example{'s' * (amount.split()[-1] != '1')}{needed.interval}"
-    return text + (f" ({aside})" if (aside := history(needed)) else "")
-
-
-def history(needed: Needed) -> str:
-    """What the number alone would hide."""
-    parts = []
-    if needed.lost and 2 * needed.lost[0] <= needed.value:  # nearer the answer it is noise, left to the table
-        parts.append(f"the goal was met at N = {ranges(needed.lost)} and lost again")
-    if math.isfinite(needed.median) and 2 * needed.median <= needed.value:
-        parts.append(f"the median seed needs {needed.words(needed.median)}")
-    return "; ".join(parts)
-
-
-def _comparison(panel: Panel, lines: list[Line]) -> str:
-    """Of each with the next, down to the first two that cannot be told apart."""
-    ahead: list[str] = []
-    for first, second in pairwise(lines):
-        found = compare(panel, first, second)
-        if not found.apart:
-            pair = f"{name(first)} and {name(second)} {found.undecided}."
-            return f"Seed by seed, {listed(ahead)}, but {pair}" if ahead else pair
-        decided = needs_fewer(panel.needed(first), panel.needed(second)) or not panel.counts_examples
-        how = "" if decided else f" in score at N = {span(found.sizes)}"
-        ahead.append(f"{name(first)} beats {name(second)}{how}")
-    return f"Seed by seed, {listed(ahead)}." if ahead else ""
-
-
-def _other_goals(goal: Goal, stricter: bool) -> list[Goal]:
-    """Round ones first, and among those the nearest."""
-    decade = math.floor(math.log10(goal.threshold))
-    powers = range(decade - 4, decade + 1) if stricter else range(decade, decade + 3)
-    found = []
-    for digits in ((1, 2, 5), (1.5, 2.5, 3, 4, 6, 7, 8, 9)):
-        values = sorted((float(f"{digit}e{power}") for digit in digits for power in powers), reverse=stricter)
-        found += [v for v in values if v != goal.threshold and (v < goal.threshold) == stricter]
-    return [goal.at(value) for value in found if goal.in_units or value < 1]
-
-
-def _goal_advice(panel: Panel) -> str:
-    """When the goal says nothing about the models, one that does."""
-    known = {line: needed for line in panel.lines if (needed := panel.needed(line))}
-    easy = all(needed.value == needed.sizes[0] for needed in known.values())
-    if not known or not (easy or all(math.isinf(needed.value) for needed in known.values())):
-        return ""
-    several = len(known) > 1
-    if easy:
-        smallest = span(needed.sizes[0] for needed in known.values())
-        fact = f"{'Every model' if several else 'It'} meets the goal at once, at N = {smallest}"
-    else:
-        fact = (
-            "No model keeps to the goal" if any(n.lost for n in known.values()) else "No model meets the goal"
+def goal_text(panel: Panel) -> str:
+    goal, value = panel.goal, number(panel.answer.goal_value())
+    if goal.score.share:
+        return f"{goal.score.title} of {1 - goal.limit:.10g} or more"
+    if goal.in_units:
+        return f"{goal.score.title} under {goal}"
+    if is_balanced(panel):
+        return (
+            f"{goal.score.title} under {goal} of standing still, with the axes weighed alike (about {value})"
         )
-    kind = "stricter" if easy else "looser"
-    for goal in _other_goals(panel.goal, easy):
-        needs = {line: needed for line in known if (needed := line.needed(goal))}
-        if several and any(needs_fewer(a, b) for a, b in permutations(needs.values(), 2)):
-            best = sorted(needs, key=lambda line: needs[line].value)
-            ends = (f"{name(line)} {needs[line].words(needs[line].value)}" for line in (best[0], best[-1]))
-            return f"{fact}; the {kind} {goal.flag} separates them ({', '.join(ends)})."
-        if not several and (one := next(iter(needs.values()))).value != next(iter(known.values())).value:
-            return f"With the {kind} {goal.flag} it needs {one.words(one.value)}."
-    return f"{fact}, and no {kind} one separates them at these N." if several else ""
+    return f"{goal.score.title} under {goal} of standing still" + f" ({value})" * (value != "n/a")
 
 
-def diagnosis(panel: Panel, line: Line) -> str:
-    """Why a model misses the goal at its largest N, to follow its name. Nothing if it does not."""
-    needed = panel.needed(line)
-    if not needed or math.isfinite(needed.value):
+def is_balanced(panel: Panel) -> bool:
+    """Whether the goal is judged with the axes weighed alike, so that its value in units is approximate."""
+    return not panel.goal.in_units and any(map(panel.score.is_balanced, results_of(panel.runs)))
+
+
+def error_text(goal: Goal, error: float) -> str:
+    """A value of `Goal.error`, with the score's name."""
+    if math.isinf(error):
+        return "it runs away"
+    if goal.score.share:
+        return f"{goal.score.title} {number(1 - error)}"
+    return f"{goal.score.title} {number(error) if goal.in_units else f'{percent(error)} of standing still'}"
+
+
+def sentence(model: str, curves: Curves, below_noise: bool = False) -> str:
+    """What one model needs, or why it misses the goal."""
+    goal, need = curves.goal, curves.need
+    if not need:
+        return f"{model} has no {goal.score.title}."
+    most, reached = amount_words(curves.unit, curves.largest), error_text(goal, curves.final_error)
+    match curves.state:
+        case "met":
+            aim = f"predict within {goal}" if goal.in_units and goal.score.name == "rmse" else "meet the goal"
+            return f"{model} needs {_amount_text(curves)} to {aim}."
+        case "diverged":
+            return f"{model} diverges, even with {most}; try {_remedy(curves, below_noise=False)}."
+        case "unfitted":
+            there = "" if math.isnan(e := curves.training_error) else f" ({error_text(goal, e)} there)"
+            return (
+                f"{model} did not fit its own training data{there}, so nothing can be said of how much it "
+                f"takes; try {_remedy(curves, below_noise)}."
+            )
+        case "worsens":
+            best = amount_words(curves.unit, curves.best_amount)
+            return (
+                f"{model} misses the goal, and does worse with {most} than with {best}: more will not help."
+            )
+        case "levelled":
+            return (
+                f"{model} has levelled off above the goal ({reached} with {most}): more is unlikely to help."
+            )
+    some = f" ({curves.seeds_met} of {need.seeds} seeds met the goal)" if curves.seeds_met else ""
+    return f"{model} needs {_amount_text(curves)}{some}{_forecast_text(curves)}."
+
+
+def need_text(curves: Curves, rate: float | None = None, noun: str = "") -> str:
+    """Such as `3 [2, 5]`, `at most 25` or `more than 8`. `rate` turns the amounts into another unit."""
+    if not (need := curves.need):
+        return "n/a"
+    text = _converted(need.value if math.isfinite(need.value) else need.missed, rate) + noun
+    if math.isinf(need.value):
+        text = f"more than {text}"
+    elif not need.missed and need.value > 1:
+        text = f"at most {text}"
+    if not need.level or need.beyond or (not need.most and need.high > 1):
+        return text
+    high = _converted(need.high, rate) if math.isfinite(need.high) else f">{_converted(need.most, rate)}"
+    return f"{text} [{_converted(need.low, rate)}, {high}]"
+
+
+def _converted(amount: float, rate: float | None) -> str:
+    return f"{amount:.0f}" if rate is None else rounded(amount * rate)
+
+
+def amount_words(unit: str, amount: float) -> str:
+    return f"{amount:.0f}{_noun(unit, amount)}"
+
+
+def _noun(unit: str, amount: float) -> str:
+    return " " + ({"trajectories": "trajectory", "points": "point"}.get(unit, unit) if amount == 1 else unit)
+
+
+def _time_unit(curves: Curves) -> str:
+    return f" {printable(getattr(curves.results[-1], 'time_unit', None) or 'time units')}"
+
+
+def _leading_unit(curves: Curves, amount: float) -> tuple[float | None, str]:
+    """The rate and the noun that an amount is given in first: points go by the data's time, if it has one."""
+    if curves.unit == "points" and (step := curves.in_every_unit(1).time) > 0:
+        return step, _time_unit(curves)
+    return None, _noun(curves.unit, amount)
+
+
+def _amount_text(curves: Curves) -> str:
+    """The need in points, trajectories and the data's time."""
+    assert curves.need
+    amount = curves.need.value if math.isfinite(curves.need.value) else curves.need.missed
+    (rate, noun), same, others = _leading_unit(curves, amount), curves.in_every_unit(amount), []
+    if (rate or curves.unit != "points") and same.points > 0:
+        others.append(amount_words("points", same.points))
+    if curves.unit == "points" and same.trajectories > 0:
+        others.append(f"{rounded(same.trajectories)} trajectories")
+    if not rate and same.time > 0:
+        others.append(rounded(same.time) + _time_unit(curves))
+    return (
+        need_text(curves, rate, noun)
+        + " of this data" * bool(rate)
+        + f" ({', '.join(others)})" * bool(others)
+    )
+
+
+def _forecast_text(curves: Curves) -> str:
+    if not (forecast := curves.forecast):
         return ""
-    size = needed.sizes[-1]
-    results, (meeting, seeds) = results_of(line.cells[size]), needed.seeds_meeting(size)
-    if 2 * meeting > seeds:
-        return f"is unreliable: {meeting} of {seeds} seeds meet the goal at N = {size}"
-    if 2 * (failed := sum(map(math.isinf, needed.misses[size]))) >= seeds:
-        return f"diverged in {failed} of {counted(seeds, 'seed')} at N = {size}"
-    stored = [result.metrics["train_relative"] for result in results if "train_relative" in result.metrics]
-    if (
-        stored and panel.score == DTW
-    ):  # on chaotic data, led by another score, no model follows a path for long
-        fit = median(math.inf if value is None else value for value in stored)
-        goal = panel.goal_level / panel.level(DTW.still) if panel.goal.in_units else panel.goal.threshold
-        if fit < goal:
-            there = percent(fit) if fit >= 1e-4 else "under 0.01%"
-            return f"is short of data: it fits its training set ({there} of standing still)"
-        there = f"{percent(fit)} of standing still there" if math.isfinite(fit) else "it runs away there"
-        return f"never fitted its training set ({there}), so more data is not the first remedy"
-    if not (earlier := [n for n in needed.sizes if 2 * n <= size]):
-        return ""
-    before, now = (median(needed.misses[n]) for n in (earlier[-1], size))
-    if now < IMPROVING * before:
-        return f"may be short of data: it still improves from N = {earlier[-1]} to {size}"
-    return f"does not seem short of data: it hardly improves from N = {earlier[-1]} to {size}"
+    if math.isinf(forecast.value):
+        return f", and improves so slowly that {FURTHEST} times as much may not do"
+    rate, noun = _leading_unit(curves, forecast.value)
+    value, low, high = (
+        rounded(amount * (rate or 1)) for amount in (forecast.value, forecast.low, forecast.high)
+    )
+    high = high if math.isfinite(forecast.high) else "no limit"
+    return f"; by its learning curve, about {value}{noun} [{low}, {high}] should do"
 
 
-def _cautions(panel: Panel, lines: list[Line]) -> list[str]:
-    notes = []
-    replay = panel.level("replay_dtw")
-    if panel.counts_examples and panel.score == DTW and replay > panel.goal_level:
-        notes.append(
-            f"The baseline of replaying another recording scores {number(replay)}, "
-            f"and misses the goal of {number(panel.goal_level)}."
+def _remedy(curves: Curves, below_noise: bool) -> str:
+    run = curves.results[0].config
+    if below_noise:
+        return "a goal above the noise"
+    if not run.trains_network:
+        return "other settings of the model, which tune=16 looks for"
+    if getattr(run, "recipe", "paper") == "paper":
+        return "recipe=fit, which trains until it converges" + ", with no epochs" * (
+            "epochs" in run.settings(changed_only=True)
         )
+    if curves.stopped == "epochs":
+        return "more epochs, or leave epochs out"
+    return f"a {'smaller' if curves.stopped == 'budget' else 'larger'} model, a longer context or tune=16"
+
+
+def ratio_text(found: Comparison) -> str:
+    """Such as `2.3 [1.6, 3.1]`. Near 1 it has the digits that show on which side it lies."""
+    ratio, low, high = (
+        rounded(x, 3 if abs(x - 1) < 0.1 else 2) for x in (found.ratio, found.low, found.high)
+    )
+    if math.isnan(found.ratio):
+        return "n/a"
+    bounds = "" if math.isnan(found.low) else f" [{low}, {high if math.isfinite(found.high) else 'no limit'}]"
+    return "at least " * found.at_least + ratio + bounds
+
+
+def comparison_text(panel: Panel, first: Line, second: Line, found: Comparison) -> str:
+    if found.amount is None:
+        text = f"{name(second)} needs {ratio_text(found)} times as much as {name(first)}"
+    else:
+        text = f"With {amount_words(panel.unit, found.amount)}, the error of {name(second)} is "
+        text += f"{ratio_text(found)} times that of {name(first)}"
+    return text + ("." if found.apart else ", so the two cannot be told apart.")
+
+
+def _about_the_goal(panel: Panel) -> Iterator[str]:
+    answer = panel.answer
+    if not panel.counts_examples:
+        return
+    if answer.is_below_noise:
+        noise = error_text(panel.goal, answer.baseline_error("noise"))
+        yield f"The goal is below the noise, which alone gives {noise}. Choose a looser goal."
+    if what := answer.trivial_baseline:
+        doing = "Standing still" if what == "still" else "Replaying a recording"
+        error = error_text(panel.goal, answer.baseline_error(what))
+        yield f"{doing} already meets the goal ({error}), with no model at all. Choose a stricter goal."
+    if goal := answer.telling_goal:
+        yield f"Every model meets the goal at once. The stricter goal={goal} separates them."
+
+
+def _about_the_runs(panel: Panel) -> Iterator[str]:
+    yield from _intervals(panel)
+    if tuned := [line.curves.tuning for line in panel.ranked if line.curves.tuning]:
+        yield f"Tuning looked at {span(tuned)} {panel.unit}. They count, so no tuned model's need is smaller."
+    elif tuned := [line.tuning.examples for line in panel.ranked if line.tuning]:
+        yield f"Tuning used {span(tuned)} other synthetic trajectories, which are not counted."
     if diverged := sum(run.status == "diverged" for run in panel.runs):
-        notes.append(f"{counted(diverged, 'run')} diverged.")
-    blown = {line: sum(map(_blew_up, line.runs)) for line in lines}
-    if total := sum(blown.values()):
-        which = listed(name(line) for line, count in blown.items() if count)
-        counts = (
-            "which counts against it" if panel.score.long_run else f"which {panel.score.title} does not see"
-        )
-        notes.append(f"{counted(total, 'run')} of {which} blew up in the long run, {counts}.")
+        yield f"{counted(diverged, 'run')} diverged, which counts as missing the goal."
+    if blown := [line for line in panel.ranked if line.curves.blown_up]:
+        seen = "counts against it" if panel.score.long_run else f"{panel.score.title} does not see"
+        runs = counted(sum(line.curves.blown_up for line in blown), "run")
+        yield f"{runs} of {listed(map(name, blown))} blew up in the long run, which {seen}."
     if unscored := sum(math.isnan(panel.score.of(result)) for result in results_of(panel.runs)):
-        notes.append(f"Left out for want of the {panel.score.title}: {counted(unscored, 'finished run')}.")
-    if tuned := [line.tuning.examples for line in lines if line.tuning]:
-        notes.append(f"Tuning took {span(tuned)} examples, which these counts leave out.")
-    return notes
+        yield f"Left out for want of the {panel.score.title}: {counted(unscored, 'finished run')}."
+    if missing := sum(not run.result for run in panel.runs):
+        yield f"Provisional: {missing} of {counted(len(panel.runs), 'run')} missing."
 
 
-def _blew_up(run: StoredRun) -> bool:
-    """A run stored without the `runaway` metric shows it by a distribution that is null."""
-    metrics = run.result.metrics if run.result and run.status == "done" else {}
-    return bool(metrics.get(RUNAWAY)) or metrics.get("distribution", 0) is None
-
-
-def seed_counts(panels: list[Panel]) -> set[int]:
-    cells = (cell for panel in panels for line in panel.lines for cell in line.cells.values())
-    return {len(results_of(cell)) for cell in cells} - {0}
-
-
-def definition(panels: list[Panel]) -> str:
-    """What "needs" means for these panels, or nothing when none counts examples."""
-    counting = [panel for panel in panels if panel.counts_examples]
-    if not counting:
-        return ""
-    first, *others = dict.fromkeys(panel.goal for panel in counting)
-    text = f"Examples needed is the smallest N, of those run, from which {first.criterion}"
-    for goal in others:
-        text += f"; on {listed(p.label for p in counting if p.goal == goal)}, from which {goal.criterion}"
-    seeds = seed_counts(counting)
-    if seeds - {1}:
-        text += ". Brackets hold a 95% interval over seeds"
-    if 1 in seeds:
-        which = "This rests on one seed" if seeds == {1} else "Some of this rests on one seed"
-        text += f". {which}, which gives no interval: another seed may answer otherwise"
-    return text + "."
+def _intervals(panel: Panel) -> Iterator[str]:
+    """What the brackets of the needs hold, at their true level."""
+    kinds = defaultdict(list)
+    for line in panel.ranked:
+        if (need := line.curves.need) and line.curves.state in ("met", "short"):
+            scored = {tuple(names) for names in line.curves.scored.values()}
+            over = counted(need.seeds, "seed")
+            if need.samples < need.seeds:
+                over = f"{need.samples} separate sets of held-out recordings ({over})"
+            elif panel.is_recorded and len(scored) == 1:
+                over += ", all scored on the same held-out data"
+            text = f"{need.level:.0%}, over {over}."
+            kinds[text if need.level else "none, with one seed; seed=auto gives them."].append(name(line))
+    for text, names in kinds.items():
+        yield f"Intervals{f' of {listed(names)}' * (len(kinds) > 1)}: {text}"

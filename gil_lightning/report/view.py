@@ -1,28 +1,41 @@
 """What a reader asks of a report: which runs, under which names, against which goal."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import yaml
 
-from gil_lightning.report.goal import Goal
-from gil_lightning.report.panel import Panel
+from gil_lightning.config import RunConfig
+from gil_lightning.question.goal import Goal
+from gil_lightning.report.panel import DTW, Panel
 from gil_lightning.report.words import distinct, printable
-from gil_lightning.scores import SCORE, THRESHOLD, Score, score_named
+from gil_lightning.scores import SCORES, Score, score_named
 from gil_lightning.store import StoredRun
+from gil_lightning.store.asked import Asked
+from gil_lightning.store.study import leading_scores
 from gil_lightning.utils.errors import UserError
 
-GOALS = (
-    "Use a share of what standing still scores, as 5% or 0.05, or a score in the data's units, as dtw=2.5."
-)
+
+@dataclass(frozen=True)
+class Stored:
+    """What the commands that made a study asked for."""
+
+    leading: Mapping[str, str] = field(default_factory=dict)  # each data's score, by `StoredRun.data_key`
+    asked: Asked = field(default_factory=Asked)
+
+    @classmethod
+    def read(cls, study: Path, runs: list[StoredRun], typed: Iterable[RunConfig] = ()) -> "Stored":
+        return cls(leading_scores(study, runs, typed), Asked.read(study))
 
 
 @dataclass(frozen=True)
 class View:
+    """The arguments of the report command."""
+
     score: Score | None = None  # leads instead of each data's own
-    threshold: float = THRESHOLD
-    in_units: bool = False
+    goal: str | None = None  # as typed, instead of the stored one
     filters: Mapping[str, str] = field(default_factory=dict)  # a key, and its values as typed
     labels: Mapping[str, str] = field(default_factory=dict)
 
@@ -48,22 +61,18 @@ class View:
             raise UserError(
                 f"A report is ranked by one score, and this asks for {' and '.join(sorted(names))}."
             )
-        score = score_named(SCORE.check("--rank-by", names.pop())) if names else None
-        if goal is None:
-            return cls(score, filters=chosen, labels=labels or {})
-        value = _number(amount.removesuffix("%")) / (100 if amount.endswith("%") else 1)
-        share = bool(named and score and score.share)
-        in_units = bool(named) and not share and not amount.endswith("%")
-        value = round(1 - value, 12) if share else value
-        if not 0 < value < (math.inf if in_units else 1):
-            raise UserError(f"--goal {goal} is out of range. {GOALS}")
-        return cls(score, value, in_units, chosen, labels or {})
+        name = names.pop() if names else None
+        if name is not None and name not in SCORES and "." not in name:
+            raise UserError(f"--rank-by {name} is not allowed: use {', '.join(SCORES)} or FILE.FUNCTION.")
+        score = score_named(name) if name else None
+        if goal is not None:
+            Goal.parse(amount, score or DTW)
+        return cls(score, amount or None, chosen, labels or {})
 
-    def goal(self, score: Score) -> Goal:
-        """A goal in the data's units is of one score, and leaves the others theirs."""
-        if self.in_units and score != self.score:
-            return Goal(score)
-        return Goal(score, self.threshold, self.in_units)
+    def goal_of(self, score: Score, stored: str) -> Goal:
+        """A number that was given for one score says nothing of another."""
+        applies = not self.score or self.score.name == score.name or str(self.goal).endswith("%")
+        return Goal.parse(self.goal if self.goal and applies else stored, score)
 
     def select(self, runs: list[StoredRun]) -> list[StoredRun]:
         """A run without the setting stays, as a baseline does under `lr=0.01`."""

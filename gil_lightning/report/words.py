@@ -4,12 +4,33 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 
+from gil_lightning.question.statistics import Summary
+
 
 def number(value: float) -> str:
     """Three significant digits, and every digit of a whole part under a million."""
     if not math.isfinite(value):
         return "n/a" if math.isnan(value) else "diverged"
     return f"{value:.0f}" if 99.95 <= abs(value) < 1e6 else f"{value:#.3g}" if value else "0"
+
+
+def rounded(value: float, digits: int = 2) -> str:
+    """So many significant digits, with no exponent for a large number."""
+    short = float(f"{value:.{digits}g}")
+    return f"{short:.0f}" if short >= 10 ** (digits - 1) else f"{short:#.{digits}g}"
+
+
+def summary_text(summary: Summary) -> str:
+    """A score over seeds, such as `4.20 [3.10, 5.60]`, or of one seed `4.20 ± 0.900`."""
+    if not summary.seeds:
+        return "missing" if summary.missing else "n/a"
+    text, remarks = number(summary.median), [f"{summary.missing} missing"] * bool(summary.missing)
+    if summary.seeds > 1:
+        text += f" [{number(summary.low)}, {number(summary.high)}]" * math.isfinite(summary.median)
+        remarks += [f"{summary.diverged} of {summary.seeds} diverged"] * bool(summary.diverged)
+    elif math.isfinite(summary.median + summary.se):
+        text += f" ± {number(summary.se)}"
+    return text + f" ({', '.join(remarks)})" * bool(remarks)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,0 +1,280 @@
+"""One model on one data: each seed's learning curve, and what they say of the data it needs."""
+
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from gil_lightning.config import RunConfig
+from gil_lightning.question.estimate import Crossing, Need, crossing, estimate_need
+from gil_lightning.question.extrapolate import Forecast, extrapolate, log_errors
+from gil_lightning.question.goal import Goal
+from gil_lightning.question.statistics import Summary, median, summarise
+from gil_lightning.scores import Score
+from gil_lightning.scores.base import RUNAWAY
+from gil_lightning.store import Result
+
+GROWN = 1.2  # an error this many times its lowest has grown
+State = Literal["unjudged", "met", "short", "levelled", "worsens", "unfitted", "diverged"]
+
+
+def unit_of(run: RunConfig) -> str:
+    """What a run's amount of training data is counted in."""
+    if run.kind == "regression":
+        return "samples"
+    return "points" if getattr(run, "n_points", None) else "trajectories"
+
+
+def amount_of(run: RunConfig) -> int:
+    """How much data a run trains on, in `unit_of(run)`."""
+    if run.kind == "regression":
+        return int(run.settings()["data.n_train"])
+    return int(getattr(run, "n_points", None) or run.n_seq)
+
+
+def mean_by_seed(results: Iterable[Result], value: Callable[[Result], float | None]) -> float:
+    """The mean over seeds of a reference value, such as what standing still scores. NaN if none has it."""
+    found = {r.config.seed: v for r in results if (v := value(r)) is not None and math.isfinite(v)}
+    return sum(found.values()) / len(found) if found else math.nan
+
+
+@dataclass(frozen=True)
+class Amount:
+    """An amount of data in each unit. NaN where the runs do not say."""
+
+    points: float
+    trajectories: float
+    time: float
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """The finished runs of one model on one data, which differ in the seed and the amount alone."""
+
+    goal: Goal
+    results: Sequence[Result]
+    sequential: bool = False  # seed=auto chose the number of seeds
+    tuning: int = 0  # the amount that tuning looked at, where that counts: no need is smaller
+    missing: Sequence[int] = ()  # the amount of each run that was planned and has no result
+    _summaries: dict[tuple[str, int], Summary] = field(default_factory=dict, init=False, repr=False)
+
+    def against(self, goal: Goal) -> "Curves":
+        """The same runs, judged by another goal."""
+        return self if goal == self.goal else replace(self, goal=goal)
+
+    @cached_property
+    def cells(self) -> dict[int, list[Result]]:
+        """The results by amount, rising."""
+        cells = defaultdict(list)
+        for result in self.results:
+            cells[amount_of(result.config)].append(result)
+        return dict(sorted(cells.items()))
+
+    @cached_property
+    def judged(self) -> dict[int, dict[int, Result]]:
+        """The results that have the goal's score, by seed and then by amount, both rising."""
+        seeds: dict[int, dict[int, Result]] = defaultdict(dict)
+        for amount, cell in self.cells.items():
+            for result in cell:
+                if not math.isnan(self.goal.error(result)):
+                    seeds[result.config.seed][amount] = result
+        return dict(sorted(seeds.items()))
+
+    @cached_property
+    def errors(self) -> dict[int, dict[int, float]]:
+        """Each seed's learning curve: `Goal.error` by amount."""
+        return {seed: {n: self.goal.error(r) for n, r in own.items()} for seed, own in self.judged.items()}
+
+    @cached_property
+    def scored(self) -> dict[int, Sequence[str]]:
+        """The recordings that each seed was scored on."""
+        return {seed: own[max(own)].held_out for seed, own in self.judged.items()}
+
+    @property
+    def unit(self) -> str:
+        return unit_of(self.results[0].config) if self.results else "trajectories"
+
+    @cached_property
+    def is_drawing(self) -> bool:
+        """A single drawing has nothing held out, and so no need."""
+        return any(r.config.data.kind == "eight" or "curve_distance" in r.metrics for r in self.results)
+
+    @cached_property
+    def is_searched(self) -> bool:
+        """Whether the seeds went their own ways through the amounts."""
+        return any(not a.keys() <= b.keys() for a, b in pairwise(sorted(self.errors.values(), key=len)))
+
+    @cached_property
+    def amounts(self) -> list[int]:
+        """Those at which scores are worth showing. What a few seeds of a search ran is no fair sample."""
+        least = len(self.errors) // 2 if self.is_searched else 0
+        return [amount for amount, cell in self.cells.items() if len(cell) > least]
+
+    def summary(self, score: Score, amount: int) -> Summary:
+        """A score over the seeds that ran one amount."""
+        if (key := (score.name, amount)) not in self._summaries:
+            cell, absent = self.cells.get(amount, []), self.missing.count(amount)
+            se = next((r.dtw_se for r in cell if score.name == "dtw" and r.dtw_se is not None), math.nan)
+            values = [*map(score.of, cell), *[math.nan] * absent]
+            self._summaries[key] = summarise(values, [result.held_out for result in cell], se)
+        return self._summaries[key]
+
+    def reference(self, metric: str, amount: int) -> float:
+        """The mean over seeds of a stored reference value at one amount."""
+        return mean_by_seed(self.cells.get(amount, ()), lambda result: result.metrics.get(metric))
+
+    def training_loss(self, amount: int) -> float:
+        """The median over seeds."""
+        return median(
+            [math.inf if r.train_loss is None else r.train_loss for r in self.cells.get(amount, ())]
+        )
+
+    def errors_at(self, amount: int) -> dict[int, float]:
+        """By seed."""
+        return {seed: own[amount] for seed, own in self.errors.items() if amount in own}
+
+    def share_met(self, amount: int) -> float:
+        """Of the seeds that ran an amount, the share that meets the goal there."""
+        errors = self.errors_at(amount).values()
+        return sum(map(self.goal.allows, errors)) / len(errors) if errors and self.need else math.nan
+
+    @cached_property
+    def median_curve(self) -> dict[int, float]:
+        """The median error at each amount that most seeds reach, interpolated where one skipped it."""
+        curves = list(self.errors.values())
+        amounts = [n for n in self.cells if 2 * sum(min(c) <= n <= max(c) for c in curves) > len(curves)]
+        logs = np.array([log_errors(curve, np.log(amounts)) for curve in curves])
+        middle = np.exp(np.sort(logs, 0)[len(curves) // 2]) if amounts else []
+        return {n: float(e) if e < 1e100 else math.inf for n, e in zip(amounts, middle, strict=True)}
+
+    @property
+    def largest(self) -> int:
+        """The largest amount that most seeds reached."""
+        return max(self.median_curve or self.cells, default=0)
+
+    @cached_property
+    def crossings(self) -> dict[int, Crossing]:
+        """By seed, with tuning's amount counted."""
+        own = {s: crossing({n: self.goal.allows(e) for n, e in c.items()}) for s, c in self.errors.items()}
+        return {s: Crossing(max(c.missed, self.tuning - 1), max(c.met, self.tuning)) for s, c in own.items()}
+
+    @cached_property
+    def need(self) -> Need | None:
+        """The median crossing, or None where no goal applies. See `state` before calling it a data need."""
+        if self.is_drawing or not (self.goal.exists and self.errors):
+            return None
+        return estimate_need(list(self.crossings.values()), list(self.scored.values()), self.sequential)
+
+    @cached_property
+    def deciding(self) -> list[Result]:
+        """Each seed's run at its crossing, or else at its largest amount."""
+        return [
+            own[max(amount for amount in own if amount <= self.crossings[seed].met)]
+            for seed, own in self.judged.items()
+        ]
+
+    @cached_property
+    def fitted(self) -> float:
+        """The share of seeds whose deciding run meets the goal on its training data. NaN if none says."""
+        known = [fit for result in self.deciding if (fit := self.goal.fitted(result)) is not None]
+        return sum(known) / len(known) if known else math.nan
+
+    @property
+    def training_error(self) -> float:
+        return median([self.goal.training_error(result) for result in self.deciding])
+
+    @property
+    def final_error(self) -> float:
+        """The median of `Goal.error` over the deciding runs."""
+        return median([self.goal.error(result) for result in self.deciding])
+
+    @property
+    def final_score(self) -> float:
+        """The same in the data's units."""
+        return median([self.goal.score.of(result) for result in self.deciding])
+
+    @property
+    def seconds(self) -> float:
+        return median([r.train_seconds for r in self.deciding if r.train_seconds is not None])
+
+    @property
+    def stopped(self) -> str | None:
+        """Why most deciding runs ended, where their recipe says."""
+        reasons = [result.stopped for result in self.deciding]
+        return max(reasons, key=reasons.count, default=None)
+
+    @property
+    def seeds_met(self) -> int:
+        """How many seeds have crossed."""
+        return sum(math.isfinite(one.met) for one in self.crossings.values())
+
+    @property
+    def share_crossed(self) -> float:
+        """The share of seeds that have crossed at the need, or at all if the median seed has not."""
+        if not self.need:
+            return math.nan
+        most = min(self.need.value, sys.maxsize)
+        return sum(one.met <= most for one in self.crossings.values()) / self.need.seeds
+
+    @property
+    def lost(self) -> list[int]:
+        """The amounts at which the median seed met the goal, only to miss it at a larger one."""
+        met = {amount: self.goal.allows(error) for amount, error in self.median_curve.items()}
+        return [amount for amount, holds in met.items() if holds and amount < crossing(met).missed]
+
+    @property
+    def best_amount(self) -> int:
+        """Where the median error is lowest."""
+        return min(self.median_curve, key=self.median_curve.__getitem__, default=self.largest)
+
+    @cached_property
+    def forecast(self) -> Forecast | None:
+        """Where the curve is heading. It means something in the state "short"."""
+        return extrapolate(list(self.errors.values()), self.largest, self.goal.limit)
+
+    @cached_property
+    def state(self) -> State:
+        """Whether the median seed meets the goal, or else why not. Only "short" asks for more data."""
+        if not self.need:
+            return "unjudged"
+        if math.isfinite(self.need.value):
+            return "met"
+        if 2 * sum(result.status == "diverged" for result in self.deciding) >= len(self.deciding):
+            return "diverged"
+        if self.fitted <= 0.5 or (math.isnan(self.fitted) and self.stopped in ("epochs", "budget")):
+            return "unfitted"
+        if math.isinf(self.final_error):
+            return "diverged"
+        curve = self.median_curve
+        if curve and curve[self.largest] > GROWN * curve[self.best_amount]:
+            return "worsens"
+        rising = len(curve) > 1 and curve[self.largest] >= curve[min(curve)]
+        return "levelled" if rising or (self.forecast and self.forecast.levelled) else "short"
+
+    @property
+    def stated_need(self) -> Need | None:
+        """The need that may be reported: a model that has not fitted has none."""
+        return None if self.state == "unfitted" else self.need
+
+    def in_every_unit(self, amount: float) -> Amount:
+        """Converts at the rates of the deciding runs. A trajectory is a typical whole one."""
+        runs = self.deciding
+        if self.unit == "points":
+            lengths = [getattr(result, "trajectory_points", None) or math.nan for result in runs]
+            points, trajectories = amount, amount / median(lengths)
+        else:
+            lengths = [(result.train_points or math.nan) / amount_of(result.config) for result in runs]
+            points, trajectories = amount * median(lengths), amount
+        return Amount(points, trajectories, points * median([result.dt for result in runs if result.dt]))
+
+    @property
+    def blown_up(self) -> int:
+        """Finished runs whose long path ran away. One stored without that metric has no distribution."""
+        done = (result.metrics for result in self.results if result.status == "done")
+        return sum(bool(own.get(RUNAWAY)) or own.get("distribution", 0) is None for own in done)
