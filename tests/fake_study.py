@@ -54,7 +54,7 @@ def add_run(
     told=(),
     **settings,
 ):
-    """One run. `dtw` is its mean; left out, it is made up and falls with N. `told` has other fields of Result."""
+    """One run. `dtw` is its mean; left out, it is made up. `told` has other fields of Result."""
     config = parse_run({"data": data, "model": model} | settings)
     folder = RunFolder(Path(study) / "runs" / folder_name(config))
     folder.write_config(config)

@@ -5,9 +5,9 @@ import math
 import interval_coverage
 import numpy as np
 import pytest
+from gil_lightning.report.statistics import estimate, mean_interval, wins
 
 from gil_lightning.report.needed import Needed
-from gil_lightning.report.statistics import estimate, mean_interval, wins
 from gil_lightning.report.words import distinct, number, ranges
 
 INF, NAN = math.inf, math.nan

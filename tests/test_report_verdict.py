@@ -7,12 +7,12 @@ import fake_study
 import numpy as np
 import pytest
 from fake_study import CYCLIC, LORENZ, POINT, RECORDING, RNN, TRANSFORMER, add_run, model
+from gil_lightning.report.ranking import compare, ranked
 
 from gil_lightning import load_study
 from gil_lightning.report import View, needed_records, trajectories
 from gil_lightning.report.needed import examples_needed
 from gil_lightning.report.needed_tables import league_table, recipes_table, verdict_table
-from gil_lightning.report.ranking import compare, ranked
 from gil_lightning.report.verdict import verdict
 from gil_lightning.store import Tuning, read_study
 from gil_lightning.store.study import leading_scores

@@ -50,6 +50,9 @@ def verdict(panel: Panel) -> Verdict:
         ]
     leader = next(iter(panel.ranked))
     compared = [(b, one) for a, b, one in panel.pairs if a is leader and not math.isnan(one.low)]
+    if len(close := [name(line) for line, found in compared if not found.apart]) > 1:
+        sentences.append(f"{name(leader)} cannot be told apart from {listed(close)}.")
+        compared = [pair for pair in compared if pair[1].apart]
     sentences += [comparison_text(panel, leader, *pair) for pair in compared[:MOST_COMPARED]]
     return Verdict(panel.label, text, sentences, [*_about_the_goal(panel), *_about_the_runs(panel)])
 
@@ -266,7 +269,9 @@ def _intervals(panel: Panel) -> Iterator[str]:
                 over = f"{need.samples} separate sets of held-out recordings ({over})"
             elif panel.is_recorded and len(scored) == 1:
                 over += ", all scored on the same held-out data"
-            text = f"{need.level:.0%}, over {over}."
-            kinds[text if need.level else "none, with one seed; seed=auto gives them."].append(name(line))
+            text = f"a {need.level:.0%} interval, from {over}"
+            kinds[text if need.level else "no interval, with one seed; seed=auto gives one"].append(
+                name(line)
+            )
     for text, names in kinds.items():
-        yield f"Intervals{f' of {listed(names)}' * (len(kinds) > 1)}: {text}"
+        yield f"{f'For {listed(names)}, the' if len(kinds) > 1 else 'Each'} need has {text}."

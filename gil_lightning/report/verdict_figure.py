@@ -152,6 +152,7 @@ def _draw_sweep(grid: AxesGrid, axes: Axes, key: str, values: dict[Panel, object
             curves = next((line.curves for line in panel.lines if line.order == order), None)
             if not (curves and (need := curves.stated_need)) or curves.state == "diverged":
                 continue
+            grid.legend[example.label] = Line2D([], [], **look)
             if need.level and not need.beyond:
                 axes.vlines(
                     place + shift, need.low, min(need.high, top), color=look["color"], lw=0.9, alpha=0.6
@@ -162,7 +163,6 @@ def _draw_sweep(grid: AxesGrid, axes: Axes, key: str, values: dict[Panel, object
                 axes.plot(place + shift, top, "^", color=look["color"], ms=6)
                 grid.legend["goal not met"] = Line2D([], [], ls="", marker="^", color=GREY, ms=6, zorder=1)
         axes.plot(np.arange(len(panels)) + shift, needs, **look)
-        grid.legend[example.label] = Line2D([], [], **look)
     grid.legend = dict(sorted(grid.legend.items(), key=lambda item: -item[1].get_zorder()))
     axes.set_xticks(range(len(panels)), [printable(str(values[p])).removesuffix(".0") for p in panels])
     axes.set_xlim(-0.4, len(panels) - 0.6)

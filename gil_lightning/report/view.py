@@ -103,7 +103,7 @@ class View:
 
     def relabel(self, panels: list[Panel]) -> None:
         """A whole label, or the name that it starts with."""
-        models = {line.order: line.label for panel in panels for line in panel.lines}
+        models = {(line.config.kind, line.order): line.label for panel in panels for line in panel.lines}
         known = [*models.values(), *(panel.label for panel in panels)]
         for old in self.labels:
             if not any(old in (label, label.partition(", ")[0]) for label in known):
@@ -112,7 +112,7 @@ class View:
         for panel, label in zip(panels, distinct([self._renamed(p.label) for p in panels]), strict=True):
             panel.label = label
             for line in panel.lines:
-                line.label = names[line.order]
+                line.label = names[line.config.kind, line.order]
 
     def _renamed(self, label: str) -> str:
         name, comma, settings = label.partition(", ")
