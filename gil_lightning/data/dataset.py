@@ -8,15 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gil_lightning.data.sampling import EVALUATION, Sampling
-from gil_lightning.data.scaling import Scaling, half_ranges
-from gil_lightning.data.split import Splitter
-from gil_lightning.utils import rules
+from gil_lightning.data.scaling import Scaling
+from gil_lightning.data.summary import context_too_long
 from gil_lightning.utils.errors import UserError
-
-__all__ = ["Dataset", "Sampling", "digest", "from_paths", "pad"]
-
-DEMONSTRATIONS = 10  # recordings replayed against the held-out ones
 
 
 @dataclass(frozen=True)
@@ -24,7 +18,7 @@ class Dataset:
     """Every path is [T + 1, C]: the D coordinates, then the U inputs."""
 
     train: list[np.ndarray]
-    truth: list[np.ndarray]  # what is scored; none for a single drawing
+    truth: list[np.ndarray]  # what is held out and scored; empty where everything is trained on
     scaling: Scaling
     columns: list[str]
     inputs: list[str] = field(default_factory=list)
@@ -40,13 +34,17 @@ class Dataset:
     demonstrations: list[np.ndarray] = field(default_factory=list)
     exponent: Callable[[], float] | None = None  # gives an equation's largest Lyapunov exponent
     scores: tuple[str, ...] = ()  # asked for beside the usual ones
+    measured: list[np.ndarray] | None = None  # for each of `scored`, False at points that were filled in
+    train_measured: list[np.ndarray] | None = None  # likewise for `train`
+    in_time: bool = False  # `train` and `truth` are stretches of one record, and no movements with an end
+    has_time: bool = True  # if not, `dt` is 1
+    time_unit: str | None = None
+    pool_points: int | None = None  # all that the run could have trained on; None for an equation
+    trajectory_points: int | None = None  # of a typical whole trajectory, or of the one record
 
     def __post_init__(self) -> None:
         if self.context >= (points := min(map(len, self.train + self.truth))):
-            raise UserError(
-                f"context={self.context} is not allowed: a trajectory has {points} points, "
-                f"so none would be left to predict. Use at most {points - 1}."
-            )
+            raise context_too_long(self.context, points)
 
     @cached_property
     def validation(self) -> list[np.ndarray]:
@@ -55,7 +53,7 @@ class Dataset:
 
     @property
     def scored(self) -> list[np.ndarray]:
-        """A single drawing is scored against itself."""
+        """The held-out paths, or those of training where none is held out."""
         return self.truth or self.train
 
     @property
@@ -113,75 +111,9 @@ def observed(columns: list[str], observe: Sequence[str | int] | None) -> list[in
     return chosen
 
 
-def as_paths(paths: Any) -> list[np.ndarray]:
-    """One path [point, column], or several, as float64."""
-    try:
-        listed = (
-            paths if isinstance(paths, list | tuple) and np.ndim(paths[0]) == 2 else np.asarray(paths, float)
-        )
-        several = not isinstance(listed, np.ndarray) or listed.ndim == 3
-        found = [np.array(path, float) for path in (listed if several else [listed])]
-    except (ValueError, TypeError, IndexError):
-        found = []
-    if not found or any(path.ndim != 2 or path.shape[1] != found[0].shape[1] for path in found):
-        raise UserError(
-            "Trajectories must be an array (trajectory, point, coordinate), or a list of arrays "
-            "(point, coordinate) with the same coordinates."
-        )
-    for i, path in enumerate(found):
-        if len(path) < 2 or not np.isfinite(path).all():
-            raise UserError(f"Trajectory {i} needs two points or more, all finite.")
-    return found
+def __getattr__(name: str) -> Any:
+    from gil_lightning.data import arrays
 
-
-_families: dict[str, list[list[int]]] = {}  # of the paths last seen, which every run of a sweep shares
-
-
-def splitter_of(paths: list[np.ndarray], names: Sequence[str] | None = None, **how: Any) -> Splitter:
-    from gil_lightning.data.copies import families  # SciPy takes long to import
-
-    if (key := digest(paths)) not in _families:
-        _families.clear()
-        _families[key] = families(paths)
-    return Splitter(_families[key], list(names or map(str, range(len(paths)))), **how)
-
-
-def from_paths(
-    paths: Any,
-    sampling: Sampling,
-    scale: str = "shared",
-    columns: Sequence[str] | None = None,
-    inputs: int | Sequence[str] = 0,
-    dt: float = 1.0,
-    splitter: Splitter | None = None,
-) -> Dataset:
-    """Splits trajectories in memory. `inputs` counts or names their last columns."""
-    paths, scale = as_paths(paths), rules.SCALE.check("scale", scale)
-    inputs = [f"u{i + 1}" for i in range(inputs)] if isinstance(inputs, int) else list(inputs)
-    dim = paths[0].shape[1] - len(inputs)
-    if dim < 1 or (columns is not None and len(columns) != dim):
-        raise UserError(
-            f"The trajectories have {paths[0].shape[1]} columns: one a coordinate, then one an input."
-        )
-    splitter = splitter or splitter_of(paths)
-    split = splitter.checked(sampling)
-    chosen = set(split.pool[: sampling.n_seq])
-    unused = {family[0] for family in splitter.families if chosen.isdisjoint(family)}
-    spare = split.reserved or [i for i in split.pool[::-1] if i in unused][: sampling.n_eval]
-    truth, pool = [paths[i] for i in split.scored], [paths[i] for i in split.pool]
-    train, half = pool[: sampling.n_seq], half_ranges(truth + pool)
-    box = train[0].min(0)[:dim], train[0].max(0)[:dim]
-    return Dataset(
-        train,
-        truth,
-        Scaling.fit(train, scale, len(inputs), half),
-        list(columns or axis_names(dim)),
-        inputs,
-        sampling.context,
-        dt,
-        [paths[i] for i in spare].copy,
-        held_out=[splitter.names[i] for i in split.scored],
-        weights=axis_weights(half[:dim], scale),
-        free_starts=None if truth else sampling.stream(EVALUATION).uniform(*box, (sampling.n_eval, dim)),
-        demonstrations=pool[:DEMONSTRATIONS] if truth else [],
-    )
+    if name in ("as_paths", "from_paths", "Sampling"):
+        return getattr(arrays, name)
+    raise AttributeError(name)

@@ -10,12 +10,12 @@ from gil_lightning.data.exponent import growth_rate, nudges, places
 from gil_lightning.data.sampling import DRIVE, EVALUATION, NOISE, STOPPING, TRAINING, TUNING, Sampling
 from gil_lightning.data.scaling import Scaling, half_ranges
 from gil_lightning.data.settings import EquationSource
-from gil_lightning.data.summary import DataSummary, drowning
-from gil_lightning.scores import check_scores
+from gil_lightning.data.summary import DataSummary, drowning, equation_lengths
 
 EXAMPLES = 25  # true trajectories kept for Figure 3
 REMEMBERED = 2**18  # the most numbers that a process keeps of one stream
 PROBE_STEPS = 2000
+CONTEXT = 10  # points, where the state is hidden; Takens' 2 D + 1 if that is more
 
 
 @lru_cache(maxsize=512)
@@ -48,14 +48,14 @@ def _paths(source: EquationSource, sampling: Sampling, stream: int, count: int, 
 
 def largest_exponent(source: EquationSource, sampling: Sampling, stream: int) -> float:
     """Per unit of time. The pairs begin where a model's do, so that chance is the same for both."""
-    key = repr((source, sampling.n_eval, sampling.context))
+    key = repr((source, sampling.n_eval, sampling.warm_up))
     known = _remembered(key, sampling.seed, stream, 0) if source.is_fixed else []
     if not known:
         system = replace(source.equation(), accuracy=1e-8)
         long_run = _states(source, sampling, stream, sampling.n_eval, source.horizon)
         count, points = long_run.shape[:2]
         half = half_ranges(list(long_run))[: system.dim]
-        firsts = [(i, first + sampling.context - 1) for i, first in places(count, points, sampling.context)]
+        firsts = [(i, first + sampling.warm_up - 1) for i, first in places(count, points, sampling.warm_up)]
 
         def gap(i: int, first: int, nudge: np.ndarray, steps: int) -> np.ndarray:
             start, inputs = np.split(pad([long_run[i, first:]], None, steps + 1)[0], [system.dim], axis=1)
@@ -65,8 +65,22 @@ def largest_exponent(source: EquationSource, sampling: Sampling, stream: int) ->
         def gaps(steps: int) -> np.ndarray:
             return np.array([gap(*at, nudge, steps) for at, nudge in zip(firsts, nudges(half), strict=True)])
 
-        known.append(np.array(growth_rate(gaps, half, system.steps, points - sampling.context) / system.dt))
+        known.append(np.array(growth_rate(gaps, half, system.steps, points - sampling.warm_up) / system.dt))
     return float(known[0])
+
+
+def _hidden_state(source: EquationSource) -> tuple[int, str | None]:
+    """The default context, and the reason where it is more than one point."""
+    system = source.equation()
+    names = axis_names(system.dim)
+    seen = observed(names, source.observe)
+    if hidden := [name for i, name in enumerate(names) if i not in seen]:
+        reason = f"data.observe hides {', '.join(hidden)}, so one point does not determine a path"
+    elif system.fold:
+        reason = f"{source.label} is shown with its angles folded, so one point may not determine a path"
+    else:
+        return 1, None
+    return min(max(CONTEXT, 2 * system.dim + 1), max(2, system.steps // 3)), reason
 
 
 def dataset(source: EquationSource, sampling: Sampling) -> Dataset:
@@ -74,27 +88,31 @@ def dataset(source: EquationSource, sampling: Sampling) -> Dataset:
     names = axis_names(system.dim)
     columns = [names[i] for i in observed(names, source.observe)]
     dim, inputs = len(columns), list(system.inputs)
-    pool = _paths(source, sampling, TRAINING, max(sampling.n_seq, EXAMPLES))
-    train = pool[: sampling.n_seq].copy()
-    train[..., :dim] += source.noise * sampling.stream(NOISE).normal(size=train[..., :dim].shape)
+    sampling = replace(sampling, context=sampling.context or _hidden_state(source)[0])
+    lengths = equation_lengths(sampling, system.steps + 1)
+    pool = _paths(source, sampling, TRAINING, max(len(lengths), EXAMPLES))
+    noisy = pool[: len(lengths)].copy()
+    noisy[..., :dim] += source.noise * sampling.stream(NOISE).normal(size=noisy[..., :dim].shape)
+    train, exact = ([path[:n] for path, n in zip(each, lengths, strict=False)] for each in (noisy, pool))
     stream = TUNING if sampling.scored_on == "validation" else EVALUATION
     long_run = _paths(source, sampling, stream, sampling.n_eval, source.horizon)
     half = half_ranges(list(pool[:EXAMPLES]))
     return Dataset(
-        list(train),
+        train,
         list(long_run[:, : system.steps + 1]),
-        Scaling.fit(list(train), source.scale, len(inputs), half),
+        Scaling.fit(train, source.scale, len(inputs), half),
         columns,
         inputs,
-        sampling.context,
+        sampling.warm_up,
         system.dt,
         partial(_validation, source, sampling),
         weights=axis_weights(half[:dim], source.scale),
         long_run=long_run,
-        noise_free=list(pool[: sampling.n_seq]),
+        noise_free=exact,
         examples=pool[:EXAMPLES, :, :dim],
         exponent=partial(largest_exponent, source, sampling, stream),
         scores=source.wanted_scores,
+        trajectory_points=system.steps + 1,
     )
 
 
@@ -109,10 +127,9 @@ def summary(source: EquationSource) -> DataSummary:
     probe = dataset(
         replace(source, steps=PROBE_STEPS) if system.steps > PROBE_STEPS else source, Sampling(n_eval=1)
     )
-    check_scores(probe)
     assert probe.examples is not None
     warnings = [*system.warnings, *drowning(list(probe.examples), probe.columns, source.scale)]
-    hidden = [name for name in axis_names(system.dim) if name not in probe.columns]
+    context, hidden = _hidden_state(source)
     return DataSummary(
         source,
         probe.columns,
@@ -120,6 +137,8 @@ def summary(source: EquationSource) -> DataSummary:
         system.steps,
         system.notes,
         warnings,
-        hidden,
-        folded=bool(system.fold),
+        context=context,
+        hidden=hidden,
+        dt=system.dt,
+        sample=probe,
     )

@@ -8,8 +8,9 @@ from gil_lightning.utils import rules
 from gil_lightning.utils.rules import TEXT, optional, setting
 
 if TYPE_CHECKING:
-    from gil_lightning.data.dataset import Dataset, Sampling
+    from gil_lightning.data.dataset import Dataset
     from gil_lightning.data.recordings.settings import RecordingConfig
+    from gil_lightning.data.sampling import Sampling
     from gil_lightning.data.summary import DataSummary
 
 
@@ -20,7 +21,11 @@ class RecordedSource(TrajectorySource):
     observe: tuple[str | int, ...] | None = setting(None, optional(rules.COLUMNS))
     split: str = setting("random", rules.one_of("random", "rotate"))
     test: tuple[str | int, ...] | None = setting(None, optional(NAMES))  # the recordings that are scored
-    reserve: bool = setting(False, FLAG)  # keeps some for validation alone
+    test_rows: tuple[int, int] | None = setting(None, optional(rules.ROWS))  # a test record: these rows,
+    test_path: str | None = setting(None, optional(TEXT), identity=False)  # of this file,
+    test_columns: tuple[str | int, ...] | None = setting(None, optional(rules.COLUMNS))  # in these columns
+    test_inputs: tuple[str | int, ...] | None = setting(None, optional(rules.COLUMNS))
+    reserve: bool = setting(False, FLAG)  # sets the tuning set aside, which no seed then scores
     copies: str = setting("together", rules.one_of("together", "ignore"))
     digest: str | None = setting(None, optional(TEXT))  # of the points as read
 

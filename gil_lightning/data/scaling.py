@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+DROWNED = 20  # a range this many times smaller than another is lost within a goal of 5%
 ROUNDING = 1e-13  # of a value: a column that varies by less is constant
 
 

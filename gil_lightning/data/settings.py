@@ -4,16 +4,31 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from gil_lightning.data.sampling import Sampling
-from gil_lightning.scores import SCORE, SCORE_LIST, check_scores, is_dotted
 from gil_lightning.utils import rules
 from gil_lightning.utils.rules import POSITIVE, SCALE, STEPS, TEXT, Rule, at_least, optional, setting, whole
 from gil_lightning.utils.user_code import source_digest
 
 if TYPE_CHECKING:
     from gil_lightning.data.dataset import Dataset
+    from gil_lightning.data.pool import Pool
     from gil_lightning.data.summary import DataSummary
     from gil_lightning.data.system import System
 
+
+def is_dotted(value: Any) -> bool:
+    """Whether it has the form FILE.FUNCTION."""
+    return isinstance(value, str) and "." in value and all(map(str.isidentifier, value.split(".")))
+
+
+# Which names are scores is checked by `scores.check_scores`, when the data is opened.
+SCORE = Rule(
+    "a score's name or FILE.FUNCTION", lambda v: is_dotted(v) or (isinstance(v, str) and v.isidentifier())
+)
+SCORE_LIST = Rule(
+    "a list of scores, as in [frechet,FILE.FUNCTION]",
+    lambda v: isinstance(v, list | tuple) and all(map(SCORE.accepts, v)),
+    tuple,
+)
 FLAG = Rule("true or false", lambda v: isinstance(v, bool))
 NAMES = Rule(
     "a list of recordings' names, as in [trial2,trial5]",
@@ -164,14 +179,17 @@ class EightConfig(TrajectorySource):
     laps: float = setting(3.0, at_least(0.1, below=1000))
     wobble: float = setting(0.04, at_least(0, below=1))
 
-    def dataset(self, sampling: Sampling) -> "Dataset":
-        from gil_lightning.data.dataset import from_paths
+    def _pool(self) -> "Pool":
+        from gil_lightning.data.arrays import pool_of
         from gil_lightning.data.eight import figure_eight
 
-        return replace(from_paths([figure_eight(self)], sampling, self.scale), scores=self.wanted_scores)
+        return pool_of([figure_eight(self)], self.scale)
+
+    def dataset(self, sampling: Sampling) -> "Dataset":
+        return replace(self._pool().dataset(sampling), scores=self.wanted_scores)
 
     def summary(self) -> "DataSummary":
-        from gil_lightning.data.summary import DataSummary, Splitter
+        from gil_lightning.data.summary import DataSummary
 
-        check_scores(self.dataset(Sampling()))
-        return DataSummary(self, ["x", "y"], [], self.steps, splitter=Splitter([[0]], ["0"]))
+        splitter, sample = self._pool().splitter, self.dataset(Sampling())
+        return DataSummary(self, ["x", "y"], [], self.steps, splitter=splitter, sample=sample)

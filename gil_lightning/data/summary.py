@@ -2,20 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from gil_lightning.data.sampling import Sampling
-from gil_lightning.data.scaling import half_ranges
+from gil_lightning.data.sampling import MAX_POINTS, Sampling
+from gil_lightning.data.scaling import DROWNED, half_ranges
 from gil_lightning.data.split import Splitter
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import MAX_TRAJECTORIES
 
 if TYPE_CHECKING:
+    from gil_lightning.data.dataset import Dataset
     from gil_lightning.data.settings import DataSource
 
-DROWNED = 20  # a range this many times smaller is lost within a goal of 5%
+S = TypeVar("S", bound=Sampling)
+
+
+class Amount(NamedTuple):
+    """An amount of data. A stretch of one record counts as one recording."""
+
+    recordings: int
+    points: int
 
 
 @dataclass(frozen=True)
@@ -26,10 +34,12 @@ class DataSummary:
     steps: int  # of the longest trajectory
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    hidden: list[str] = field(default_factory=list)  # coordinates that no model sees
-    splitter: Splitter | None = None
-    shortest: int | None = None  # steps, where trajectories differ
-    folded: bool = False  # an angle or a clock is shown by a function of it
+    splitter: Splitter | None = None  # None for an equation
+    context: int = 1  # the true points that reveal the state
+    hidden: str | None = None  # a clause that says why one point does not
+    dt: float | None = None  # None where the data has no time
+    time_unit: str | None = None
+    sample: "Dataset | None" = None  # a small one, to try scores on
 
     @property
     def dim(self) -> int:
@@ -37,35 +47,112 @@ class DataSummary:
 
     @property
     def count(self) -> int | None:
-        """Of recordings; an equation has any number."""
-        return len(self.splitter.names) if self.splitter else None
+        """The number of recordings, without a separate test record. None for an equation."""
+        return len(self.splitter.names) - len(self.splitter.separate) if self.splitter else None
+
+    @property
+    def is_one_record(self) -> bool:
+        """Whether amounts can only be counted in points."""
+        return self.splitter is not None and len(self.splitter.families) == 1
+
+    @property
+    def trajectory_points(self) -> int:
+        """The points of a typical trajectory."""
+        return self.splitter.typical_length if self.splitter else self.steps + 1
+
+    def resolved(self, sampling: S) -> S:
+        """With the numbers that `context=null` and `n_seq=all` stand for. Also takes a RunConfig."""
+        sampling = replace(sampling, context=sampling.context or self.context)
+        if sampling.scored_on != "train":
+            return sampling
+        if self.splitter is None:
+            raise UserError(
+                f"n_seq=all needs recordings, and data={self.config.name} has no end. Give n_seq a number."
+            )
+        scored_on = "test" if self.splitter.separate else "train"
+        return replace(sampling, n_seq=self.most(sampling), scored_on=scored_on)
 
     def most(self, sampling: Sampling) -> int:
-        """The largest `n_seq`. Where some recordings have more copies than others, it depends on the seed."""
-        return len(self.splitter(sampling).pool) if self.splitter else MAX_TRAJECTORIES
+        """The largest `n_seq`. Where recordings repeat or overlap one another, it depends on the seed."""
+        return self.splitter(sampling).most if self.splitter else MAX_TRAJECTORIES
+
+    def most_points(self, sampling: Sampling) -> int:
+        """The largest `n_points` at this seed."""
+        if self.splitter is None:
+            return min(MAX_POINTS, MAX_TRAJECTORIES * (self.steps + 1))
+        return min(MAX_POINTS, self.splitter(replace(sampling, n_seq=1, n_points=2)).most_points)
+
+    def least_points(self, sampling: Sampling) -> int:
+        """The smallest `n_points`: the context, and two steps to learn from."""
+        return (sampling.context or self.context) + 2
+
+    def trained_lengths(self, sampling: Sampling) -> list[int]:
+        """The points of each path that a run trains on."""
+        sampling = self.resolved(sampling)
+        if self.splitter is None:
+            return equation_lengths(sampling, self.steps + 1)
+        return [piece.points for piece in self.splitter(sampling).training(sampling)]
+
+    def scored_lengths(self, sampling: Sampling) -> list[int]:
+        """The points of each path that a run is scored on."""
+        if self.splitter is None:
+            return [self.steps + 1] * sampling.n_eval
+        return [piece.points for piece in self.splitter(sampling).scored] or self.trained_lengths(sampling)
 
     def validation_count(self, sampling: Sampling) -> int:
-        """How many trajectories tuning is scored on."""
-        tuning = replace(sampling, scored_on="validation")
-        return len(self.splitter(tuning).scored) if self.splitter else sampling.n_eval
+        """How many trajectories a tuning run is judged by."""
+        return len(self.scored_lengths(replace(sampling, scored_on="validation")))
+
+    def tuning_amount(self, sampling: Sampling) -> Amount:
+        """The size of the tuning set. For an equation, what one trial with this sampling looks at."""
+        if self.splitter is None:
+            lengths = self.trained_lengths(sampling) + self.scored_lengths(sampling)
+        else:
+            lengths = [piece.points for piece in self.splitter.tuning_set(sampling)]
+        return Amount(len(lengths), sum(lengths))
 
     def check(self, sampling: Sampling) -> list[str]:
         """Refuses a sampling that the data cannot supply, and returns the warnings about it."""
-        if self.splitter:
-            self.splitter.checked(sampling)
-        if sampling.context > (steps := self.shortest or self.steps):
+        sampling, warnings = self.resolved(sampling), []
+        split = self.splitter.checked(sampling) if self.splitter else None
+        if sampling.warm_up >= (points := min(self.scored_lengths(sampling))):
+            raise context_too_long(sampling.warm_up, points)
+        least, most = self.least_points(sampling), MAX_TRAJECTORIES * (self.steps + 1)
+        if sampling.n_points is not None and not least <= sampling.n_points <= most:
             raise UserError(
-                f"context={sampling.context} is not allowed: a trajectory has {steps + 1} points, "
-                f"so none would be left to predict. Use at most {steps}."
+                f"n_points={sampling.n_points} is not allowed with context={sampling.context}: "
+                f"use a whole number from {least} to {self.most_points(sampling):,}."
             )
-        if sampling.context > 1 or not (self.hidden or self.folded):
-            return []
-        cause = (
-            f"data.observe hides {', '.join(self.hidden)}, so one point does not"
-            if self.hidden
-            else f"{self.config.label} is shown with its angles folded, so one point may not"
-        )
-        return [f"{cause} determine a path. Give each model several true points first, as with context=10."]
+        if sampling.warm_up >= (points := min(self.trained_lengths(sampling))):
+            raise context_too_long(sampling.warm_up, points)
+        if sampling.context == 1 and self.hidden:
+            warnings.append(
+                f"{self.hidden}, and context=1 gives a model no more. Leave context out, or use "
+                f"context={self.context}."
+            )
+        if split and not split.scored:
+            other = "" if sampling.scored_on == "train" else " To hold out a stretch of it, set n_points."
+            warnings.append(f"Nothing is held out, so the scores are those of the training data.{other}")
+        if self.splitter and sampling.scored_on == "validation" and not self.splitter.reserve:
+            warnings.append(
+                "Score what you choose with data.reserve=true, which never scores the tuning set."
+            )
+        return warnings
+
+
+def context_too_long(context: int, points: int) -> UserError:
+    return UserError(
+        f"context={context} is not allowed: a trajectory has {points} points, "
+        f"so none would be left to predict. Use at most {points - 1}."
+    )
+
+
+def equation_lengths(sampling: Sampling, points: int) -> list[int]:
+    """The points of each training path, where a whole trajectory has `points`."""
+    if sampling.n_points is None:
+        return [points] * sampling.n_seq
+    count, rest = divmod(sampling.n_points, points)
+    return [points] * count + [rest] * (rest > sampling.warm_up or not count)
 
 
 def drowning(paths: Sequence[np.ndarray], columns: list[str], scale: str) -> list[str]:
@@ -87,12 +174,10 @@ def copying(splitter: Splitter) -> list[str]:
     if not repeated:
         return []
     first, second = (splitter.names[i] for i in repeated[0][:2])
-    found = (
-        f"Of {len(splitter.names):,} recordings, {len(splitter.names) - len(splitter.families):,} "
-        f"duplicate another, whole or in part: {second} is a copy of {first}, for one."
-    )
-    if len(splitter.families) > 1:
-        effect = f"Copies stay on one side of the split, and only {len(splitter.families):,} examples differ."
-    else:
-        effect = "So none can be held out, and models are scored on what they were trained on."
-    return [f"{found} {effect} If they are separate trials, use data.copies=ignore."]
+    count, different = sum(map(len, splitter.families)), len(splitter.families)
+    return [
+        f"Of {count:,} recordings, {count - different:,} duplicate another, whole or in part: {second} is a "
+        f"copy of {first}, for one. Copies stay on one side of the split, and only {different:,} "
+        f"example{'s differ' if different > 1 else ' differs'}. If they are separate trials, use "
+        "data.copies=ignore."
+    ]

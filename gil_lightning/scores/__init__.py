@@ -2,20 +2,18 @@
 
 from gil_lightning.scores.attempt import Generate
 from gil_lightning.scores.base import THRESHOLD, Score
-from gil_lightning.scores.catalogue import SCORE, SCORE_LIST, SCORES, is_dotted, score_named
+from gil_lightning.scores.catalogue import SCORE, SCORES, score_named
 from gil_lightning.scores.evaluation import Evaluation, check_scores, evaluate, mean_dtw
 
 __all__ = [
     "SCORE",
     "SCORES",
-    "SCORE_LIST",
     "THRESHOLD",
     "Evaluation",
     "Generate",
     "Score",
     "check_scores",
     "evaluate",
-    "is_dotted",
     "mean_dtw",
     "score_named",
 ]

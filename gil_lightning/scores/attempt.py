@@ -45,7 +45,13 @@ class Attempt:
 
     @property
     def pairs(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        return [(path[: len(true)], true) for path, true in zip(self.paths, self.truth, strict=True)]
+        """Each generated path with its true one, without the points that were filled in."""
+        pairs = [(path[: len(true)], true) for path, true in zip(self.paths, self.truth, strict=True)]
+        for i, measured in enumerate(self.data.measured or ()):
+            kept = np.r_[True, measured[self.data.context :]]
+            if kept[1:].any() and not kept.all():
+                pairs[i] = pairs[i][0][kept], pairs[i][1][kept]
+        return pairs
 
     @property
     def long_paths(self) -> list[np.ndarray]:

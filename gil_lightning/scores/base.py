@@ -5,15 +5,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from gil_lightning.scores.attempt import Attempt
 
 THRESHOLD = 0.1
-EQUATION, RECORDINGS, DRAWING = "an equation", "several recordings", "a single drawing"
+EQUATION, RECORDINGS, DRAWING = "an equation", "recordings", "a single drawing"
 RUNAWAY = "runaway"  # the metric that holds the share of the starts from which a path ran away
 
 
 def for_demonstrations(attempt: Attempt) -> bool:
-    return attempt.data.long_run is None and bool(attempt.data.truth)
+    """Whether whole recordings are scored, each a movement with an end."""
+    data = attempt.data
+    return data.long_run is None and not data.in_time and bool(data.truth or data.train[1:])
 
 
 class Scored(Protocol):
@@ -31,14 +35,19 @@ class Scored(Protocol):
 class Score:
     name: str
     title: str
-    measure: Callable[[Attempt], float]
+    compute: Callable[[Attempt], float | list[float]]  # a value for each start, or one for them all
     data: tuple[str, ...] = (EQUATION, RECORDINGS, DRAWING)  # what it applies to
     share: bool = False  # from 0 to 1, higher is better, and the goal is near 1; otherwise a distance
     against_still: bool = True  # a distance's goal is a share of what standing still scores, or there is none
     has_units: bool = True  # those of the coordinates; if not, it is measured where the axes weigh alike
     long_run: bool = False  # infinite once any long path ran away
+    pairwise: bool = True  # needs only generated paths and true ones of the same length
     is_usual: Callable[[Attempt], bool] = lambda _: True  # measured without being asked for
     of_still: Callable[[Attempt], float] | None = None  # a quicker `measure` for standing still
+
+    def measure(self, attempt: Attempt) -> float:
+        """The score: the mean over the starts."""
+        return float(np.mean(self.compute(attempt)))
 
     @property
     def sign(self) -> int:

@@ -2,12 +2,10 @@
 
 import importlib
 import pkgutil
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
+from gil_lightning.data.settings import is_dotted
 from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.base import Score
 from gil_lightning.utils.rules import Rule
@@ -26,16 +24,13 @@ def _built_in() -> dict[str, Score]:
 SCORES = _built_in()
 
 
-def is_dotted(value: Any) -> bool:
-    return isinstance(value, str) and "." in value and all(map(str.isidentifier, value.split(".")))
-
-
-def _by_user(name: str, attempt: Attempt) -> float:
+def _by_user(name: str, attempt: Attempt) -> list[float]:
     function = find("data.scores", name)
     with blamed_on(f"The score {name}"):
-        return float(np.mean([float(function(path.copy(), true.copy())) for path, true in attempt.pairs]))
+        return [float(function(path.copy(), true.copy())) for path, true in attempt.pairs]
 
 
+@cache
 def score_named(name: str) -> Score:
     """A user's is `function(generated, truth)`, a distance. Its file is imported only to measure."""
     return SCORES.get(name) or Score(name, name.rpartition(".")[2], partial(_by_user, name))
@@ -43,7 +38,4 @@ def score_named(name: str) -> Score:
 
 SCORE = Rule(
     f"{', '.join(SCORES)} or FILE.FUNCTION", lambda v: is_dotted(v) or (isinstance(v, str) and v in SCORES)
-)
-SCORE_LIST = Rule(
-    f"a list of {SCORE.allowed}", lambda v: isinstance(v, list | tuple) and all(map(SCORE.accepts, v)), tuple
 )

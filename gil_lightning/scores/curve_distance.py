@@ -13,4 +13,12 @@ def measure(attempt: Attempt) -> float:
     return float(np.mean([curve_distance(second_half(path), drawing) for path in paths]))
 
 
-SCORE = Score("curve_distance", "curve distance", measure, (DRAWING,), against_still=False, long_run=True)
+SCORE = Score(
+    "curve_distance",
+    "curve distance",
+    measure,
+    (DRAWING,),
+    against_still=False,
+    long_run=True,
+    pairwise=False,
+)

@@ -21,4 +21,4 @@ def measure(attempt: Attempt) -> float:
     return distribution_distance(*(np.concatenate([second_half(path) for path in each]) for each in both))
 
 
-SCORE = Score("distribution", "distribution distance", measure, (EQUATION,), long_run=True)
+SCORE = Score("distribution", "distribution distance", measure, (EQUATION,), long_run=True, pairwise=False)

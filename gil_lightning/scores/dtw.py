@@ -10,6 +10,7 @@ import numpy as np
 
 from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.base import Score
+from gil_lightning.scores.geometry import segments
 
 
 @cache
@@ -34,14 +35,17 @@ def dtw(path: np.ndarray, truth: np.ndarray) -> float:
     """The sum of Euclidean distances along the best alignment. NaN for a path that is not finite."""
     from scipy.spatial.distance import cdist
 
-    distances = cdist(path, truth)
-    if not np.isfinite(distances).all():  # tslearn would drop trailing NaN rows, and score what is left
-        return math.nan
-    return float(tslearn_metrics().dtw_path_from_metric(distances, metric="precomputed")[1])
+    total = 0.0
+    for part, true in segments(path, truth):
+        distances = cdist(part, true)
+        if not np.isfinite(distances).all():  # tslearn would drop trailing NaN rows, and score what is left
+            return math.nan
+        total += float(tslearn_metrics().dtw_path_from_metric(distances, metric="precomputed")[1])
+    return total
 
 
-def measure(attempt: Attempt) -> float:
-    return float(np.mean([dtw(path, true) for path, true in attempt.pairs]))
+def measure(attempt: Attempt) -> list[float]:
+    return [dtw(path, true) for path, true in attempt.pairs]
 
 
 SCORE = Score("dtw", "DTW", measure)

@@ -6,8 +6,8 @@ from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.base import Score, for_demonstrations
 
 
-def measure(attempt: Attempt) -> float:
-    return float(np.mean([np.linalg.norm(path[-1] - true[-1]) for path, true in attempt.pairs]))
+def measure(attempt: Attempt) -> list[float]:
+    return [float(np.linalg.norm(path[-1] - true[-1])) for path, true in attempt.pairs]
 
 
 SCORE = Score("end_point", "end-point error", measure, is_usual=for_demonstrations)

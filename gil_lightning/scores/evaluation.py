@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gil_lightning.data.dataset import Dataset, digest, pad
 from gil_lightning.scores.attempt import Attempt, Generate, continued
 from gil_lightning.scores.base import DRAWING, EQUATION, RECORDINGS, RUNAWAY, Score
-from gil_lightning.scores.catalogue import SCORES, score_named
-from gil_lightning.scores.dtw import dtw
+from gil_lightning.scores.catalogue import SCORE, SCORES, score_named
+from gil_lightning.scores.noise import noise_deviation
 from gil_lightning.utils.errors import UserError
 
 FITTED = 10  # training trajectories that are generated again
@@ -22,6 +22,7 @@ class Evaluation:
     dtw: list[float]  # one a start; all NaN when the run diverged
     metrics: dict[str, float]
     rollouts: dict[str, np.ndarray]
+    per_start: dict[str, list[float]] = field(default_factory=dict)  # by the name of the metric
 
     @property
     def dtw_mean(self) -> float:
@@ -42,13 +43,14 @@ def _cut(generated: np.ndarray, truth: Sequence[np.ndarray]) -> list[np.ndarray]
 
 def mean_dtw(generate: Generate, data: Dataset, paths: list[np.ndarray], balanced: bool = False) -> float:
     """Against `paths`, such as `data.validation`. With `balanced`, where the goal is judged."""
+    if paths is not data.scored:
+        data = replace(data, truth=paths, measured=data.train_measured if paths is data.train else None)
     attempt = Attempt(data, generate, _cut(continued(generate, data, paths), paths))
-    view = attempt.balanced() if balanced else attempt
-    return float(np.mean([dtw(*pair) for pair in zip(view.paths, view.counted(paths), strict=True)]))
+    return SCORES["dtw"].measure(attempt.balanced() if balanced else attempt)
 
 
 def _kind(data: Dataset) -> str:
-    return EQUATION if data.long_run is not None else RECORDINGS if data.truth else DRAWING
+    return EQUATION if data.long_run is not None else RECORDINGS if data.truth or data.train[1:] else DRAWING
 
 
 def _asked_for(data: Dataset) -> list[Score]:
@@ -63,6 +65,8 @@ def _asked_for(data: Dataset) -> list[Score]:
 
 def check_scores(data: Dataset) -> None:
     """Before any training, so that a user's score is found faulty at once."""
+    for i, name in enumerate(data.scores):
+        SCORE.check("data.scores" if i else "data.rank_by", name)
     for score in _asked_for(data):
         if score.name not in SCORES:
             score.measure(Attempt(data, None, [path[:, : data.dim] for path in data.scored]))
@@ -92,7 +96,7 @@ def _attempt(generate: Generate, data: Dataset) -> Attempt:
         paths = _cut(long_paths, data.truth)
     else:
         paths, long_paths = _cut(continued(generate, data, data.scored), data.scored), np.empty(0)
-    if not data.truth:
+    if _kind(data) == DRAWING:
         moved = np.tile(drawing := data.train[0], (len(data.starts), 1, 1))
         moved[..., : data.dim] = drawing[:, : data.dim] - drawing[0, : data.dim] + data.starts[:, None]
         long_paths = continued(generate, data, list(moved))
@@ -106,7 +110,8 @@ def _rollouts(attempt: Attempt) -> dict[str, np.ndarray]:
     if data.truth:
         rollouts |= {"generated": pad(attempt.generated), "truth": pad(truth)}
     else:
-        rollouts |= {"generated": pad(attempt.long_generated), "replayed": pad(attempt.generated)}
+        free = attempt.long_generated or attempt.generated
+        rollouts |= {"generated": pad(free), "replayed": pad(attempt.generated)}
     if data.examples is not None:
         rollouts["examples"] = data.examples
     if data.long_run is not None:
@@ -126,36 +131,74 @@ def _views(score: Score, attempt: Attempt) -> dict[str, Attempt]:
     return {"": attempt, "balanced_": attempt.balanced()} if both else {"": attempt}
 
 
-def _train_relative(attempt: Attempt) -> float:
-    """The DTW to what the model was trained on, as a share of standing still's."""
+def _on_training(attempt: Attempt) -> Attempt:
+    """A free run over the first training paths, without an equation's noise."""
     data = attempt.data
-    if data.truth:
-        paths = (data.noise_free or data.train)[:FITTED]
-        attempt = Attempt(replace(data, truth=paths), None, _cut(attempt.follow(paths, 0), paths))
-    if any(attempt.lost(attempt.generated)):
-        return math.inf
-    made, still = (SCORES["dtw"].measure(each.balanced()) for each in (attempt, attempt.standing_still()))
-    return made / still if still else math.nan
+    if not data.truth:
+        return attempt
+    paths, measured = (data.noise_free or data.train)[:FITTED], data.train_measured
+    trained = replace(data, truth=paths, measured=measured and measured[:FITTED])
+    return Attempt(trained, attempt.generate, _cut(attempt.follow(paths, 0), paths))
+
+
+def _replays(attempt: Attempt) -> list[Attempt]:
+    """For each recording that is not held out, that recording in place of every generated path."""
+    data = attempt.data
+    held = [pad([path[:, : data.dim]], None, data.steps + 1)[0] for path in data.demonstrations]
+    return [Attempt(data, None, [path[: len(true)] for true in data.scored]) for path in held]
+
+
+def _with_noise(attempt: Attempt) -> Attempt | None:
+    """Paths that miss the recordings by their estimated noise alone. An equation's truth has none."""
+    data = attempt.data
+    if data.long_run is not None or (deviation := noise_deviation(data.scored, data.dim)) is None:
+        return None
+    rng = np.random.default_rng(0)
+    paths = [path[:, : data.dim] + deviation * rng.normal(size=(len(path), data.dim)) for path in data.scored]
+    return Attempt(data, None, paths)
+
+
+def _references(attempt: Attempt, scores: list[Score], diverged: bool) -> dict[str, float]:
+    """What these scores are on the training data, for a replayed recording, and at the noise floor."""
+    trained, replays, noisy = _on_training(attempt), _replays(attempt), _with_noise(attempt)
+    failed, found = diverged or any(trained.lost(trained.generated)), {}
+    for score in scores:
+        for prefix, view in _views(score, trained).items():
+            found[f"{prefix}train_{score.name}"] = score.sign * math.inf if failed else score.measure(view)
+            if score.still:
+                found[f"{prefix}train_{score.still}"] = score.measure(view.standing_still())
+        for name, others in (("replay", replays), ("noise", [noisy] if noisy else [])):
+            for prefix in _views(score, attempt) if others else ():
+                values = [score.measure(_views(score, other)[prefix]) for other in others]
+                found[f"{prefix}{name}_{score.name}"] = float(np.mean(values))
+    judged = "" if attempt.data.weights is None else "balanced_"
+    made, still = found[f"{judged}train_dtw"], found[f"{judged}train_still_dtw"]
+    return found | {"train_relative": math.inf if failed else made / still if still else math.nan}
 
 
 def evaluate(generate: Generate, data: Dataset, diverged: bool = False) -> Evaluation:
-    """`diverged` says that the loss did. The weights then depend on when training noticed, so none counts."""
+    """Scores a model. With `diverged`, its loss did, so its weights are arbitrary and no path counts."""
     attempt = _attempt(generate, data)
     for path in [*attempt.generated, *attempt.long_generated] if diverged else ():
         path[data.context :] = np.nan
     lost, long_lost = attempt.lost(attempt.generated), attempt.lost(attempt.long_generated)
     failed = any(lost) or (not data.truth and any(long_lost))
-    metrics = {RUNAWAY: float(np.mean(long_lost or lost))}
-    metrics["train_relative"] = math.inf if diverged else _train_relative(attempt)
-    if shown := [path for path in attempt.counted(data.demonstrations) if len(path)]:
-        metrics["replay_dtw"] = float(np.mean([dtw(path, true) for true in attempt.truth for path in shown]))
+    main = [score_named(name) for name in dict.fromkeys(("dtw", "rmse", *data.scores[:1]))]
+    values: dict[str, float | list[float]] = {RUNAWAY: float(np.mean(long_lost or lost))}
+    per_start = {}
     for score in _scores(attempt):
         for prefix, view in _views(score, attempt).items():
+            own: dict[str, float | list[float]] = {}
             if score.still:
-                metrics[prefix + score.still] = (score.of_still or score.measure)(view.standing_still())
-            if not failed and prefix + score.name != "dtw":
-                metrics[prefix + score.name] = (
-                    math.inf if score.long_run and any(long_lost) else score.measure(view)
+                own[prefix + score.still] = (score.of_still or score.compute)(view.standing_still())
+            if not failed:
+                own[prefix + score.name] = (
+                    math.inf if score.long_run and any(long_lost) else score.compute(view)
                 )
-    distances = [math.nan if failed else dtw(*pair) for pair in attempt.pairs]
-    return Evaluation(distances, metrics, _rollouts(attempt))
+            values |= own
+            if score.name in (each.name for each in main):
+                per_start |= {name: value for name, value in own.items() if isinstance(value, list)}
+    metrics = {name: float(np.mean(value)) for name, value in values.items() if name != "dtw"}
+    metrics |= _references(attempt, [score for score in main if score.pairwise], diverged)
+    distances = per_start.get("dtw", [math.nan] * len(data.scored))
+    return Evaluation(distances, metrics, _rollouts(attempt), per_start)

@@ -5,16 +5,18 @@ import numpy as np
 from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.base import Score, for_demonstrations
 from gil_lightning.scores.dtw import tslearn_metrics
+from gil_lightning.scores.geometry import segments
 
 
 def frechet(path: np.ndarray, truth: np.ndarray) -> float:
     """The largest distance along the alignment that makes it least."""
-    anywhere = np.ones((len(path), len(truth)), bool)
-    return float(tslearn_metrics().frechet_accumulated_matrix(path, truth, anywhere)[-1, -1] ** 0.5)
+    accumulated = tslearn_metrics().frechet_accumulated_matrix
+    squares = [accumulated(a, b, np.ones((len(a), len(b)), bool))[-1, -1] for a, b in segments(path, truth)]
+    return float(np.max(squares) ** 0.5)
 
 
-def measure(attempt: Attempt) -> float:
-    return float(np.mean([frechet(path, true) for path, true in attempt.pairs]))
+def measure(attempt: Attempt) -> list[float]:
+    return [frechet(path, true) for path, true in attempt.pairs]
 
 
 SCORE = Score("frechet", "Fréchet distance", measure, is_usual=for_demonstrations)

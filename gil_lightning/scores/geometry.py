@@ -4,6 +4,14 @@ import numpy as np
 
 TOLERANCE = 0.1  # of the true paths' radius
 RUNAWAY_RADII = 1000
+LONGEST_ALIGNED, SEGMENT = 3000, 500  # points: longer paths are aligned a segment at a time
+
+
+def segments(path: np.ndarray, truth: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The pairs of parts to align. Long paths are cut, so that time and memory are linear."""
+    shorter, longer = sorted((len(path), len(truth)))
+    count = min(shorter, -(-longer // SEGMENT)) if longer > LONGEST_ALIGNED else 1
+    return list(zip(np.array_split(path, count), np.array_split(truth, count), strict=True))
 
 
 def second_half(path: np.ndarray) -> np.ndarray:

@@ -42,4 +42,5 @@ SCORE = Score(
     long_run=True,
     is_usual=is_chaotic,
     of_still=lambda attempt: abs(_true(attempt)),
+    pairwise=False,
 )

@@ -82,9 +82,17 @@ def attractors(attempt: Attempt) -> list[Attractor]:
     return list(found.values())
 
 
-def measure(attempt: Attempt) -> float:
+def measure(attempt: Attempt) -> list[float]:
     each = zip(attractors(attempt), attempt.long_paths, attempt.lost(attempt.long_generated), strict=True)
-    return float(np.mean([not lost and attractor.holds(path) for attractor, path, lost in each]))
+    return [float(not lost and attractor.holds(path)) for attractor, path, lost in each]
 
 
-SCORE = Score("right_attractor", "right-attractor share", measure, (EQUATION,), share=True, has_units=False)
+SCORE = Score(
+    "right_attractor",
+    "right-attractor share",
+    measure,
+    (EQUATION,),
+    share=True,
+    has_units=False,
+    pairwise=False,
+)

@@ -42,4 +42,5 @@ SCORE = Score(
     has_units=False,
     long_run=True,
     is_usual=is_chaotic,
+    pairwise=False,
 )

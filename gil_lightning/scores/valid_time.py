@@ -13,9 +13,9 @@ def valid_time(path: np.ndarray, truth: np.ndarray, within: float) -> float:
     return float(np.logical_and.accumulate(close).mean())
 
 
-def measure(attempt: Attempt) -> float:
+def measure(attempt: Attempt) -> list[float]:
     within = tolerance(attempt.truth)
-    return float(np.mean([valid_time(path, true, within) for path, true in attempt.pairs]))
+    return [valid_time(path, true, within) for path, true in attempt.pairs]
 
 
 SCORE = Score("valid_time", "valid time", measure, share=True, has_units=False)

@@ -39,6 +39,10 @@ class Result:
     held_out: Sequence[str] = ()  # the names of the recordings that were scored
     train_points: int | None = None  # all that training was given, in points
     dt: float | None = None  # the time between two points, where the data has one
+    time_unit: str | None = None  # of `dt`, where the data names one
+    pool_points: int | None = None  # all that this seed could have trained on; None for an equation
+    trajectory_points: int | None = None  # of a typical whole trajectory, or of the one record
+    per_start: Mapping[str, Sequence[float | None]] = field(default_factory=dict)  # metrics, as `dtw` is
     stopped: str | None = None  # why training ended
     provenance: Mapping[str, str | int] = field(default_factory=dict)  # tells whether the run is stale
     versions: Mapping[str, str] = field(default_factory=installed_versions)
@@ -52,6 +56,18 @@ class Result:
         vars(self)["dtw_mean"] = float(dtw.mean()) if known else None
         vars(self)["dtw_se"] = float(dtw.std(ddof=1)) / known**0.5 if known > 1 else None
 
+    @property
+    def is_held_out(self) -> bool:
+        """Whether the scores are of data that the run did not train on: not so for a drawing or n_seq=all."""
+        return bool(self.held_out) or self.config.data.kind not in ("recording", "eight")
+
+    @property
+    def train_trajectories(self) -> float:
+        """The amount trained on, in typical trajectories: 0.4 of a record, or `n_seq`."""
+        if self.config.n_points and self.train_points and self.trajectory_points:
+            return self.train_points / self.trajectory_points
+        return self.config.n_seq
+
     def scalars(self) -> dict[str, str | float | None]:
         run = self.config
         head = {"format": self.format, "kind": run.kind, "data": run.data.name, "model": run.model.name}
@@ -59,14 +75,16 @@ class Result:
         epochs = run.epochs if run.model.by_gradient else None
         training = {"n_seq": run.n_seq, "p_drop": run.p_drop, "p_mask": run.p_mask, "epochs": epochs}
         scores = {"dtw_mean": self.dtw_mean, "dtw_se": self.dtw_se}
-        told = {key: getattr(self, key) for key in ("train_points", "dt", "stopped")}
+        amounts = ("train_points", "dt", "time_unit", "pool_points", "trajectory_points", "stopped")
+        told = {"n_points": run.n_points} | {key: getattr(self, key) for key in amounts}
         training |= {key: value for key, value in told.items() if value is not None}
         rest = {**training, "engine": self.engine, **cost, **scores} if self.dtw else cost
         return strict({**head, "seed": run.seed, "status": self.status, **rest})
 
     def as_dict(self) -> dict[str, Any]:
         """The content of result.json."""
-        lists = {key: getattr(self, key) for key in ("dtw", "metrics", "columns", "held_out", "provenance")}
+        names = ("dtw", "metrics", "per_start", "columns", "held_out", "provenance")
+        lists = {key: getattr(self, key) for key in names}
         tail = {"config": self.config.as_dict(), "versions": self.versions}
         return strict(self.scalars() | {k: v for k, v in lists.items() if v or k == "metrics"} | tail)
 
@@ -85,6 +103,7 @@ class Result:
             *summary.values(),
             *result.dtw,
             *result.metrics.values(),
+            *(value for values in result.per_start.values() for value in values),
         ]
         if not (
             result.status in ("done", "diverged")

@@ -88,13 +88,13 @@ class TrajectoryRun(OpenRun):
         found, history, data = self.scorer.evaluation, self.module.history, self.data.dataset
         assert found is not None
         for name, value in ({"dtw": found.dtw_mean} | found.metrics).items():
-            if not name.startswith(("still_", "replay_", "balanced_")):
+            if not name.startswith(("still_", "replay_", "noise_", "train_still_", "balanced_")):
                 self.dashboard.scalars(f"eval/{name}", [(history.step, value)])
         truth = found.rollouts.get("truth", found.rollouts["train"])
         self.dashboard.paths("eval/paths", history.step, found.rollouts["generated"], truth)
         self.note(f"Epoch {history.step}: {found.status}, DTW {found.dtw_mean:.4g}")
         self.folder.write_arrays("rollouts", found.rollouts)
-        self._write_flow(wanted=self.run.scored_on == "test" and not history.diverged)
+        self._write_flow(wanted=self.run.scored_on != "validation" and not history.diverged)
         return Result(
             self.run,
             found.status,
@@ -107,5 +107,10 @@ class TrajectoryRun(OpenRun):
             columns=data.columns,
             held_out=data.held_out,
             train_points=sum(map(len, data.train)),
+            dt=data.dt if data.has_time else None,
+            time_unit=data.time_unit,
+            pool_points=data.pool_points,
+            trajectory_points=data.trajectory_points,
+            per_start=found.per_start,
             stopped=history.stopped,
         )

@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 
-from gil_lightning.data.dataset import Dataset, as_paths, from_paths, splitter_of
+from gil_lightning.data.arrays import pool_of
+from gil_lightning.data.dataset import Dataset
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.summary import copying, drowning
 from gil_lightning.objectives.base import Batch
+from gil_lightning.scores import check_scores
 from gil_lightning.training.multi_step import OneBatch
 from gil_lightning.utils.errors import UserError
-from gil_lightning.utils.rules import SCALE, checked, keys_of
+from gil_lightning.utils.rules import checked, keys_of
 
 
 def _plain(value: Any) -> Any:
@@ -26,6 +28,8 @@ def _of_file(path: str, sampling: Sampling, settings: dict[str, Any]) -> tuple[D
     from gil_lightning.data.recordings.settings import RecordingConfig
 
     summary = RecordingConfig(**checked(RecordingConfig, settings | {"path": path})).summary()
+    if summary.sample:
+        check_scores(summary.sample)
     doubts = [*summary.warnings, *summary.check(sampling)]
     return summary.config.dataset(sampling), doubts
 
@@ -33,16 +37,8 @@ def _of_file(path: str, sampling: Sampling, settings: dict[str, Any]) -> tuple[D
 def _of_arrays(paths: Any, sampling: Sampling, settings: dict[str, Any]) -> tuple[Dataset, list[str]]:
     for key in settings.keys() - {"scale", "columns", "inputs", "dt"}:
         raise UserError(f"{key} is no setting of trajectories in memory. Use scale, columns, inputs or dt.")
-    listed = (
-        [p.detach().cpu().numpy() if torch.is_tensor(p) else p for p in paths]
-        if np.iterable(paths)
-        else paths
-    )
-    arrays = as_paths(listed)
-    splitter = splitter_of(arrays)
-    data = from_paths(arrays, sampling, **settings, splitter=splitter)
-    scale = SCALE.check("scale", settings.get("scale", "shared"))
-    return data, [*copying(splitter), *drowning(arrays, data.columns, scale)]
+    pool = pool_of(paths, **settings)
+    return pool.dataset(sampling), [*copying(pool.splitter), *drowning(pool.paths, pool.columns, pool.scale)]
 
 
 class TrajectoryDataModule(LightningDataModule):
