@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recorded import spirals, stored
 
-from gil_lightning.data.dataset import Sampling, from_paths
+from gil_lightning.data.arrays import from_paths
+from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.settings import FlowConfig
 from gil_lightning.scores import SCORES, evaluate, score_named
 from gil_lightning.scores.attempt import Attempt

@@ -5,8 +5,9 @@ import pytest
 from helpers import REAL_DATA
 from recorded import spirals, stored, walks
 
+from gil_lightning.data.arrays import from_paths
 from gil_lightning.data.copies import families
-from gil_lightning.data.dataset import Sampling, from_paths
+from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.settings import FlowConfig
 from gil_lightning.utils.errors import UserError
 

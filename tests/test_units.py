@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recorded import copying_nearest, spirals, stored
 
-from gil_lightning.data.dataset import Sampling, from_paths
+from gil_lightning.data.arrays import from_paths
+from gil_lightning.data.sampling import Sampling
 from gil_lightning.scores import SCORES, evaluate
 
 FACTORS = st.lists(st.integers(-6, 6), min_size=3, max_size=3).map(lambda powers: 10.0 ** np.array(powers))

@@ -19,5 +19,10 @@ shift_inputs: null # true if a row holds the input that led to its point, not th
 observe: null # the coordinates that a model sees, as in [0]; null is all
 rank_by: dtw
 scale: shared # shared, per_axis or none
-split: random # or rotate: the seeds hold out each recording in turn
+split: rotate # the seeds hold out each recording in turn; or random. See docs/splits.md
 test: null # or name the recordings to score, as in [trial2,trial5]
+test_rows: null # or a test record: these rows, [first,end],
+test_path: null # of this file,
+test_columns: null # in these columns
+test_inputs: null
+reserve: false # never score the recordings that tuning uses

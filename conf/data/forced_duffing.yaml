@@ -1,6 +1,6 @@
 # Two wells and a force that the model is given: dx/dt = y, dy/dt = x - x^3 - damping y + u
 name: forced_duffing
-function: gil_lightning.data.flows.forced_duffing
+_target_: gil_lightning.data.flows.forced_duffing
 damping: 0.5
 inputs: [u]
 drive: random # or sine, or FILE.FUNCTION

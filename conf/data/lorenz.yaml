@@ -1,6 +1,6 @@
 # Chaotic, in three coordinates.
 name: lorenz
-function: gil_lightning.data.flows.lorenz
+_target_: gil_lightning.data.flows.lorenz
 sigma: 10
 rho: 28
 beta: 2.6666666666666665

@@ -1,6 +1,6 @@
 # dx/dt = y, dy/dt = -sin x - damping y. Fast starts swing over the top.
 name: pendulum
-function: gil_lightning.data.flows.pendulum
+_target_: gil_lightning.data.flows.pendulum
 damping: 0.5
 dt: 0.1
 steps: 200

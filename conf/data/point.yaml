@@ -1,6 +1,6 @@
 # dx/dt = alpha x, dy/dt = -y
 name: point
-function: gil_lightning.data.flows.point
+_target_: gil_lightning.data.flows.point
 alpha: -1
 dt: 0.1
 steps: 100

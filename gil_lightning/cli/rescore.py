@@ -11,14 +11,13 @@ from gil_lightning.scores import SCORE
 from gil_lightning.store import StoredRun, read_study
 from gil_lightning.store.lock import locked
 from gil_lightning.store.unfinished import lack_of
-from gil_lightning.sweep import machine
-from gil_lightning.sweep.callbacks import Callbacks
-from gil_lightning.sweep.plan import Planner
-from gil_lightning.sweep.pool import Pool
-from gil_lightning.sweep.progress import Display
-from gil_lightning.sweep.session import Session
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import search_in
+from gil_lightning.workers import machine
+from gil_lightning.workers.plan import Planner
+from gil_lightning.workers.pool import Pool
+from gil_lightning.workers.progress import Display
+from gil_lightning.workers.session import Session
 
 
 def _parser() -> Parser:
@@ -68,9 +67,7 @@ def main(argv: list[str]) -> int:
         )
     if not runs:
         raise UserError(f"{args.study} has no finished run that can be scored again.")
-    with closing(
-        Session(planner, Pool(workers, machine.usable_bytes(), {}), Display(), Callbacks())
-    ) as session:
+    with closing(Session(planner, Pool(workers, machine.usable_bytes(), {}), Display())) as session:
         session.add(runs)
         session.finish()
 

@@ -117,7 +117,14 @@ def pool_of(
     """Trajectories in memory, ready to be split. `columns` and `inputs` are those of `named_paths`."""
     paths, columns, driving = named_paths(paths, columns, inputs)
     splitter, scale = splitter_of(paths, inputs=len(driving)), rules.SCALE.check("scale", scale)
-    return Pool(paths, columns, driving, splitter, scale, None if dt is None else rules.POSITIVE.check("dt", float(dt)))
+    return Pool(
+        paths,
+        columns,
+        driving,
+        splitter,
+        scale,
+        None if dt is None else rules.POSITIVE.check("dt", float(dt)),
+    )
 
 
 def from_paths(paths: Any, sampling: Sampling, *args: Any, **settings: Any) -> Dataset:

@@ -19,7 +19,7 @@ class RecordedSource(TrajectorySource):
     """The base of `RecordingConfig`, which adds the settings that say how the files are read."""
 
     observe: tuple[str | int, ...] | None = setting(None, optional(rules.COLUMNS))
-    split: str = setting("random", rules.one_of("random", "rotate"))
+    split: str = setting("rotate", rules.one_of("random", "rotate"))
     test: tuple[str | int, ...] | None = setting(None, optional(NAMES))  # the recordings that are scored
     test_rows: tuple[int, int] | None = setting(None, optional(rules.ROWS))  # a test record: these rows,
     test_path: str | None = setting(None, optional(TEXT), identity=False)  # of this file,

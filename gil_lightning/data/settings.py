@@ -142,7 +142,7 @@ class FlowConfig(EquationSource):
         return of_flow(self)
 
     def summary(self) -> "DataSummary":
-        return EquationSource.summary(replace(self, digest=source_digest("data.function", self.function)))
+        return EquationSource.summary(replace(self, digest=source_digest("data._target_", self.function)))
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ class System:
 
 def of_flow(flow: FlowConfig) -> System:
     label, inputs = f"data={flow.name}", flow.inputs or ()
-    function, options = find("data.function", flow.function), flow.options
+    function, options = find("data._target_", flow.function), flow.options
     driven = [name for name in inputs if name not in TIME]
     with blamed_on(label):
         if inspect.isclass(function):
