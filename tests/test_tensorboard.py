@@ -10,12 +10,16 @@ from helpers import folders, outcome, planned, trained, wait_for
 
 from gil_lightning.report import write_report
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     study = tmp_path_factory.mktemp("board")
-    for run in planned("model=rnn,transformer,sindy", "n_seq=1,3", "epochs=100"):
-        trained(study, [run], "fused" if run.model.by_gradient else "direct")
+    for run in planned(
+        "model=rnn,transformer,sindy", "n_seq=1,3", "epochs=100", "data.steps=20", "validations=2"
+    ):
+        trained(study, [run], "torch" if run.model.by_gradient else "direct")
     write_report(study)
     return study
 

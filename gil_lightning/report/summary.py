@@ -1,12 +1,14 @@
 """Each score against N, as TensorBoard scalars."""
 
 import math
+from contextlib import closing
 from pathlib import Path
+
+from tensorboard.summary import Writer
 
 from gil_lightning.report.panel import Panel
 from gil_lightning.report.words import distinct, slug
 from gil_lightning.scores import Score
-from gil_lightning.store.dashboard import Dashboard
 
 
 def write_summary(folder: Path, scores: dict[Panel, list[Score]]) -> None:
@@ -16,12 +18,14 @@ def write_summary(folder: Path, scores: dict[Panel, list[Score]]) -> None:
     names = distinct((f"{panel.slug}-{slug(line.label)}" for panel, line in lines), "{}_{}")
     for name, (panel, line) in zip(names, lines, strict=True):
         (folder / name).mkdir(parents=True, exist_ok=True)
-        dashboard = Dashboard(folder / name)
-        for score in scores[panel]:
-            means = {size: line.estimate(score, size).mean for size in line.finished_sizes}
-            # TensorBoard marks a NaN, here a diverged run, with a triangle.
-            points = [(size, mean if math.isfinite(mean) else math.nan) for size, mean in means.items()]
-            dashboard.scalars(f"summary/{score.name}", points)
+        with closing(Writer(str(folder / name))) as writer:
+            for score in scores[panel]:
+                for size in line.finished_sizes:
+                    mean = line.estimate(score, size).mean
+                    # TensorBoard marks a NaN, here a diverged run, with a triangle.
+                    writer.add_scalar(
+                        f"summary/{score.name}", mean if math.isfinite(mean) else math.nan, size
+                    )
     for path in stale:
         path.unlink(missing_ok=True)
         if not any(path.parent.iterdir()):

@@ -1,6 +1,8 @@
 """last.ckpt: a Lightning checkpoint of tensors and plain values only, so that loading unpickles no object."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +10,7 @@ import torch
 
 from gil_lightning.store import FORMAT, DamagedFile, RunFolder, write_atomically
 from gil_lightning.store.run import check_archive, check_format
+from gil_lightning.utils.errors import UserError
 
 if TYPE_CHECKING:
     from gil_lightning.training.multi_step import MultiStepModule
@@ -18,7 +21,7 @@ Checkpoint = dict[str, Any]
 def write_checkpoint(
     folder: RunFolder, module: "MultiStepModule", optimizer: torch.optim.Optimizer, **more: Any
 ) -> None:
-    """Not by `Trainer.save_checkpoint`: the runs of a group share a Trainer, and each has its own file."""
+    """Saves one run. `Trainer.save_checkpoint` cannot, since the runs of a group share a Trainer."""
     content = {
         "format": FORMAT,
         "pytorch-lightning_version": version("pytorch-lightning"),
@@ -44,7 +47,7 @@ def _on_cpu(value: Any) -> Any:
 
 
 def read_checkpoint(folder: RunFolder) -> Checkpoint:
-    """In today's form, whichever format it has."""
+    """The run's checkpoint, converted if it has an earlier format."""
     data = folder.checkpoint.read_bytes()
     check_archive(folder.checkpoint, data)  # torch ignores the checksums
     try:
@@ -54,6 +57,18 @@ def read_checkpoint(folder: RunFolder) -> Checkpoint:
         raise DamagedFile(folder.checkpoint) from None
     check_format(found, folder.checkpoint)
     return _from_format_1(content) if found == 1 else content
+
+
+@contextmanager
+def fitting(folder: RunFolder) -> Iterator[None]:
+    """Around loading a checkpoint's weights: turns a mismatch into a message."""
+    try:
+        yield
+    except (KeyError, RuntimeError) as error:
+        raise UserError(
+            f"The weights in {folder.checkpoint} do not fit the model as it is now. Use the code that "
+            f"trained them, or remove that file to train again. {' '.join(str(error).split())}"
+        ) from None
 
 
 def _from_format_1(old: Checkpoint) -> Checkpoint:

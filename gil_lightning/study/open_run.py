@@ -9,8 +9,14 @@ from torch.optim import Optimizer
 
 from gil_lightning.config import RunConfig
 from gil_lightning.store import DamagedFile, Result, RunFolder
-from gil_lightning.store.dashboard import Dashboard
-from gil_lightning.study.checkpoint import Checkpoint, read_checkpoint, restore_optimizer, write_checkpoint
+from gil_lightning.study.checkpoint import (
+    Checkpoint,
+    fitting,
+    read_checkpoint,
+    restore_optimizer,
+    write_checkpoint,
+)
+from gil_lightning.study.dashboard import Dashboard
 from gil_lightning.training.multi_step import MultiStepModule
 
 
@@ -32,11 +38,11 @@ class OpenRun:
         return self.module.total_steps
 
     def outdated(self, saved: Checkpoint) -> str | None:
-        """Why the checkpoint is of no use, though it is whole."""
+        """Why training cannot go on from this undamaged checkpoint, or None if it can."""
         return None
 
     def fingerprint(self) -> dict[str, Any]:
-        """What a checkpoint holds for `outdated`."""
+        """Entries to add to a checkpoint, which `outdated` compares later."""
         return {}
 
     def result(self, trainer: Trainer) -> Result:
@@ -49,8 +55,9 @@ class OpenRun:
             leftover.unlink(missing_ok=True)
         saved = self._usable_checkpoint()
         if saved:
-            self.module.on_load_checkpoint(saved)
-            self.module.load_state_dict(saved["state_dict"])
+            with fitting(self.folder):
+                self.module.on_load_checkpoint(saved)
+                self.module.load_state_dict(saved["state_dict"])
         self.optimizer = cast(Optimizer, self.module.configure_optimizers())
         if saved:
             restore_optimizer(saved, self.module, self.optimizer)
