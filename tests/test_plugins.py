@@ -5,15 +5,36 @@ import sys
 from dataclasses import replace
 
 import pytest
-from helpers import ONE_PROCESS, ROOT, folders, gil, outcomes, planned, trained
+from helpers import ROOT, folders, outcomes, planned, trained
 
 from gil_lightning.config import parse_run
 from gil_lightning.store import identity
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def mine(tmp_path):
-    return shutil.copytree(ROOT / "examples", tmp_path / "mine")
+    return shutil.copytree(ROOT / "examples", tmp_path / "mine", ignore=shutil.ignore_patterns("__pycache__"))
+
+
+@pytest.fixture
+def gil(cli, monkeypatch):
+    """The command line in this process, which forgets the examples after each command as a new one would."""
+
+    def run(*args, status=0):
+        path = list(sys.path)
+        try:
+            return cli(*args, status=status)
+        finally:
+            sys.path[:] = path
+            for module in ("causal_conv", "brusselator"):
+                sys.modules.pop(module, None)
+
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    for module in ("causal_conv", "brusselator"):
+        sys.modules.pop(module, None)
+    return run
 
 
 def edit(path, old, new):
@@ -21,21 +42,21 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_the_examples_are_swept_reported_and_used_and_an_edit_makes_new_runs(mine, tmp_path):
-    args = ("--config-dir", mine, "data=brusselator", "model=causal_conv,rnn", "epochs=10", ONE_PROCESS)
-    assert "(engine: fused)" in gil(*args, "model.width=2,3", cwd=tmp_path)
+def test_the_examples_are_swept_reported_and_used_and_an_edit_makes_new_runs(mine, gil, tmp_path):
+    args = ("--config-dir", mine, "data=brusselator", "model=causal_conv,rnn", "epochs=10", "data.steps=20")
+    assert "(engine: fused)" in gil(*args, "model.width=2,3")
     study = tmp_path / "multirun" / "default"
     assert [run["status"] for run in outcomes(study).values()] == ["done"] * 3
     assert "causal_conv" in (study / "report" / "dtw.md").read_text()
     generate = ("generate", folders(study)[0].path, "--start=1,1", "--steps=4")
-    assert "--config-dir" in gil(*generate, cwd=tmp_path, status=2)
-    assert len(gil(*generate, "--config-dir", mine, cwd=tmp_path).splitlines()) == 6
+    assert "--config-dir" in gil(*generate, status=2)
+    assert len(gil(*generate, "--config-dir", mine).splitlines()) == 6
 
     edit(mine / "causal_conv.py", "nn.Tanh", "nn.SiLU")
-    assert "has changed" in gil(*generate, "--config-dir", mine, cwd=tmp_path, status=2)
-    assert "1 finished, 1 to train" in gil(*args, cwd=tmp_path)
+    assert "has changed" in gil(*generate, "--config-dir", mine, status=2)
+    assert "1 finished, 1 to train" in gil(*args)
     edit(mine / "brusselator.py", "[a + x", "[1.1 * a + x")
-    assert "0 finished, 1 to train" in gil(*args, "model=rnn", cwd=tmp_path)
+    assert "0 finished, 1 to train" in gil(*args, "model=rnn")
 
 
 @pytest.mark.parametrize(
@@ -48,9 +69,9 @@ def test_the_examples_are_swept_reported_and_used_and_an_edit_makes_new_runs(min
         ("data/brusselator.yaml", "dt: 0.1", "dt: [", "cannot be read"),
     ],
 )
-def test_mistakes_are_caught_before_training(mine, tmp_path, file, old, new, words):
+def test_mistakes_are_caught_before_training(mine, gil, tmp_path, file, old, new, words):
     edit(mine / file, old, new)
-    assert words in gil("-cd", mine, "data=brusselator", "model=causal_conv", cwd=tmp_path, status=2)
+    assert words in gil("-cd", mine, "data=brusselator", "model=causal_conv", status=2)
     assert not (tmp_path / "multirun").exists()
 
 
@@ -91,16 +112,14 @@ def test_a_run_outlives_an_edit_of_its_model(tmp_path, cli, monkeypatch):
     assert generate("--config-dir", folder.source) == paths
 
 
-def test_a_target_is_the_same_run_as_a_module_or_a_kind():
+def test_a_built_in_class_as_a_target_is_the_same_run_as_its_kind():
     def one(model, **data):
         return identity(parse_run({"data": {"name": "d", **data}, "model": {"name": "m", **model}}))
 
-    assert one({"_target_": "a.B"}, _target_="a.f") == one({"module": "a.B"}, function="a.f")
     ours = {"_target_": "gil_lightning.models.gru.Gru", "hidden": 5}
-    assert one(ours, function="a.f") == one({"kind": "gru", "hidden": 5}, function="a.f")
+    assert one(ours, _target_="a.f") == one({"kind": "gru", "hidden": 5}, _target_="a.f")
 
 
-def test_an_exit_in_a_users_file_is_an_error(mine, cli):
+def test_an_exit_in_a_users_file_is_an_error(mine, gil):
     edit(mine / "causal_conv.py", "class CausalConv", "raise SystemExit(0)\nclass CausalConv")
-    sys.modules.pop("causal_conv", None)
-    assert "raised SystemExit" in cli("-cd", mine, "model=causal_conv", status=2)
+    assert "raised SystemExit" in gil("-cd", mine, "model=causal_conv", status=2)

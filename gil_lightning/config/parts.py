@@ -22,6 +22,13 @@ def _changed(options: dict[str, Any], spec: Spec) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value != spec[key]}
 
 
+def _texts(value: Any) -> Iterator[str]:
+    """Each text within a setting."""
+    yield from [value] if isinstance(value, str) else ()
+    for item in value.values() if isinstance(value, Mapping) else value if isinstance(value, list) else ():
+        yield from _texts(item)
+
+
 def _targets(value: Any) -> Iterator[str]:
     """Each `_target_` within a setting."""
     if isinstance(value, Mapping):
@@ -59,7 +66,8 @@ class ModelConfig:
         """A user's files as they are now, each by its place within its folder."""
         nested = [name for name in _targets(self.options) if not is_installed(name)]
         names = [self.module, *nested] if self.module else []
-        return {place: text for name in names for place, text in source_files("model._target_", name).items()}
+        files = (source_files("model._target_", name, _texts(self.options)) for name in names)
+        return {place: text for each in files for place, text in each.items()}
 
     def with_present_source(self) -> "ModelConfig":
         """A copy whose digest is that of the user's files as they are now."""

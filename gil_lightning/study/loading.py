@@ -3,29 +3,48 @@
 from gil_lightning.config import RunConfig
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.store import RunFolder
-from gil_lightning.study.checkpoint import read_checkpoint
+from gil_lightning.study.checkpoint import fitting, read_checkpoint
 from gil_lightning.training.trained import Layout, TrainedModel
 from gil_lightning.utils.errors import UserError
 
 
+def _is_as_copied(run: RunConfig, folder: RunFolder) -> bool:
+    """Whether the files that a run of format 1 or 2 kept are unchanged. Its digest covers only those."""
+    if (result := folder.read_result()) is None or result.format >= 3:
+        return False
+    copies = {file.relative_to(folder.source): file.read_bytes() for file in folder.source.rglob("*.py")}
+    return bool(copies) and copies.items() <= run.model.sources().items()
+
+
 def _check_source(run: RunConfig, folder: RunFolder, allow_changed: bool) -> None:
-    """The copy in the run is never imported unasked: a run folder may come from anyone."""
+    """Refuses a model whose code has changed since the run.
+
+    The copy in the run is never imported unasked: a run folder may come from anyone.
+    """
+    override = (
+        "If it computes what it did, use --allow-changed-source, or allow_changed_source=True in Python."
+    )
+    if "model" in run.old_revisions and not allow_changed:
+        raise UserError(
+            f"{folder.path} was trained with revision {run.revisions['model']} of model={run.model.kind}, "
+            f"which has changed since. Train it again, or use the release that trained it. {override}"
+        )
     kept = (
         f" The run keeps a copy of its source: read it, and give {folder.source} as --config-dir to use it."
     )
     kept *= folder.source.is_dir()
     try:
-        has_changed = run.model.with_present_source() != run.model
+        has_changed = run.model.with_present_source() != run.model and not _is_as_copied(run, folder)
     except UserError as error:
         raise UserError(f"{error}{kept}") from None
     if has_changed and not allow_changed:
         raise UserError(
-            f"The source of {run.model.module} has changed since {folder.path} was trained. If it computes "
-            f"what it did, use --allow-changed-source, or allow_changed_source=True in Python.{kept}"
+            f"The source of {run.model.module} has changed since {folder.path} was trained. {override}{kept}"
         )
 
 
 def load_model(run: RunConfig, folder: RunFolder, allow_changed_source: bool = False) -> TrainedModel:
+    """The run's model, with the weights of its checkpoint."""
     _check_source(run, folder, allow_changed_source)
     if not folder.checkpoint.is_file():
         raise UserError(f"{folder.checkpoint} is missing: copy the whole run folder.")
@@ -33,12 +52,7 @@ def load_model(run: RunConfig, folder: RunFolder, allow_changed_source: bool = F
     layout, predict = Layout(**saved["layout"]), run.predict if run.model.by_gradient else "next"
     predictor = Predictor(run.model.network(len(layout.centre), run.seed), len(layout.columns), predict)
     weights = {key.removeprefix("predictor."): tensor for key, tensor in saved["state_dict"].items()}
-    try:
+    with fitting(folder):
         predictor.make_room(weights, "")
         predictor.load_state_dict(weights)
-    except (KeyError, RuntimeError) as error:
-        problem = " ".join(str(error).split())
-        raise UserError(
-            f"The weights in {folder.checkpoint} do not fit the model as it is now. {problem}"
-        ) from None
     return TrainedModel(predictor, layout, run.seed, saved["history"]["engine"])
