@@ -1,16 +1,19 @@
 """One step at a time: `run.step`, and the ONNX file."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, dataset_of, fitted, make_run, planned, predictor_of, trained
+from helpers import ROOT, dataset_of, fitted, make_run, planned, predictor_of, random_walks, trained
 
 from gil_lightning import load_run
 from gil_lightning.export.step import step_of
 from gil_lightning.training.trained import Layout, TrainedModel
 from gil_lightning.utils.errors import UserError
+
+pytestmark = pytest.mark.slow
 
 DRIVEN = ("data=forced_duffing", "data.scale=per_axis", "data.steps=30", "data.horizon=1", "context=3")
 
@@ -75,6 +78,23 @@ def test_the_control_loop_of_the_docs_follows_generate(folder, cli):
     np.testing.assert_allclose(names["path"], load_run(folder).generate([1, 0.5], 100)[0, 1:], atol=1e-5)
     with open("step.onnx", "rb") as file:
         assert str(ROOT).encode() not in file.read()
+
+
+def test_a_file_is_replaced_only_when_asked(folder, cli, tmp_path):
+    (file := tmp_path / "step.onnx").write_text("mine")
+    assert "--overwrite" in cli("export", folder, status=2) and file.read_text() == "mine"
+
+
+def test_an_export_that_fails_its_check_leaves_the_old_file(cli, tmp_path):
+    """In map coordinates float32 cannot hold a step, though the other column's range is far larger."""
+    pytest.importorskip("onnxruntime")
+    np.save("map.npy", np.array(random_walks([20] * 4), float) * [1, 1e5] + [5e7, 0])
+    [run] = planned("data=csv", "data.path=map.npy", "data.scale=per_axis", "model=mlp", "epochs=2")
+    [folder] = trained(tmp_path, [replace(run, data=run.data.summary().config)], "torch")
+    (file := tmp_path / "step.onnx").write_text("mine")
+    assert "--float64" in cli("export", folder.path, "--overwrite", status=2) and file.read_text() == "mine"
+    cli("export", folder.path, "--overwrite", "--float64")
+    assert file.read_bytes() != b"mine"
 
 
 def test_a_loaded_run_carries_its_state(folder):

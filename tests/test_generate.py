@@ -1,17 +1,20 @@
 """Using a trained run."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ONE_PROCESS, folders, gil, planned, trained
+from helpers import gil, planned, trained
 from PIL import Image
 
 from gil_lightning import load_run
 from gil_lightning.store import RunFolder
 from gil_lightning.utils.errors import UserError
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -22,18 +25,10 @@ def moved(tmp_path_factory):
         pd.DataFrame({"id": k, "=a": 500 + k * np.cos(t), "$b^": k * np.sin(t)})[k:] for k in (4, 5, 6, 7)
     ]
     pd.concat(arcs).to_csv(home / "my arcs, 1.csv", index=False)
-    gil(
-        "data=csv",
-        "data.path=my arcs, 1.csv",
-        "n_seq=2",
-        "model=transformer",
-        "epochs=50",
-        ONE_PROCESS,
-        cwd=home,
-    )
-    copy = shutil.copytree(
-        folders(home / "multirun" / "default")[0].path, tmp_path_factory.mktemp("away") / "run"
-    )
+    path = f"data.path='{home}/my arcs, 1.csv'"
+    [run] = planned("data=csv", path, "n_seq=2", "model=transformer", "epochs=50", "validations=1")
+    [folder] = trained(home, [replace(run, data=run.data.summary().config)], "torch")
+    copy = shutil.copytree(folder.path, tmp_path_factory.mktemp("away") / "run")
     shutil.rmtree(home)
     return copy
 
@@ -69,6 +64,24 @@ def test_bad_arguments_are_refused(moved, cli, args, words):
     assert words in cli("generate", moved, *args.split(), status=2)
 
 
+@pytest.mark.parametrize("name", ["mine.csv", "mine.npy", "mine.png"])
+def test_a_file_is_replaced_only_when_asked(moved, cli, tmp_path, name):
+    (file := tmp_path / name).write_text("mine")
+    assert "--overwrite" in cli("generate", moved, "--out", name, status=2) and file.read_text() == "mine"
+    cli("generate", moved, "--out", name, "--overwrite")
+    assert file.read_bytes() != b"mine"
+
+
+@pytest.mark.parametrize(
+    "locale", [{"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}, {"PYTHONIOENCODING": "ascii"}]
+)
+def test_accented_names_pass_in_an_ascii_locale(tmp_path, locale):
+    t = np.linspace(0, 5, 30)
+    pd.DataFrame({"höhe": np.cos(t), "durée": np.sin(t)}).to_csv(tmp_path / "café.csv", index=False)
+    args = ("preview", "data=csv", "data.path=café.csv", "data.columns=['höhe','durée']")
+    assert "höhe" in gil(*args, cwd=tmp_path, **locale).replace("\\xf6", "ö")
+
+
 class Marker:
     def __init__(self, path):
         self.path = path
@@ -96,6 +109,19 @@ def test_the_defaults_are_the_scored_prefixes_and_inputs(driven, cli):
     np.testing.assert_allclose(np.load("paths.npy"), driven.read_arrays("rollouts")["generated"])
 
 
+def test_dataframes_are_matched_by_column_name(driven):
+    stored, run = driven.read_arrays("rollouts"), load_run(driven.path)
+    table = pd.DataFrame(np.c_[stored["inputs"][1], stored["truth"][1, :, ::-1]], columns=["u", "y", "x"])
+    np.testing.assert_allclose(run.generate([table[:3]], inputs=table)[0], stored["generated"][1], atol=1e-9)
+    expected = run.step(table[["x", "y", "u"]].to_numpy())[0]
+    np.testing.assert_array_equal(run.step(table)[0], expected)
+    np.testing.assert_allclose(run.step(table.iloc[4])[0], expected[4])
+    assert run.fixed_points(table.iloc[4]).equals(run.fixed_points([table.u[4]]))
+    np.testing.assert_array_equal(run.lyapunov(inputs=table), run.lyapunov(inputs=table[["u"]].to_numpy()))
+    with pytest.raises(UserError, match="has the columns u, b, x, and needs x, y, u"):
+        run.step(table.rename(columns={"y": "b"}))
+
+
 def test_the_command_takes_a_prefix_and_inputs(driven, cli):
     stored = driven.read_arrays("rollouts")
     table = pd.DataFrame(np.c_[stored["inputs"][1], stored["truth"][1, :, ::-1]], columns=["u", "y", "x"])
@@ -103,8 +129,17 @@ def test_the_command_takes_a_prefix_and_inputs(driven, cli):
     table.u.to_csv("u.txt", header=False, index=False)
     np.save("u.npy", table.u)
     for inputs in ("u.txt", "u.npy"):
-        cli("generate", driven.path, "--prefix", "first.csv", "--inputs", inputs, "--out", "path.npy")
-        np.testing.assert_allclose(np.load("path.npy")[0], stored["generated"][1], atol=1e-9)
+        cli(
+            "generate",
+            driven.path,
+            "--prefix",
+            "first.csv",
+            "--inputs",
+            inputs,
+            "--out",
+            f"from_{inputs}.npy",
+        )
+        np.testing.assert_allclose(np.load(f"from_{inputs}.npy")[0], stored["generated"][1], atol=1e-9)
     for args, words in [
         ("--start 0,0", "--prefix FILE"),
         ("--prefix first.csv", "--inputs FILE"),

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from gil_lightning.config import RunConfig
 from gil_lightning.store import RunFolder, read_study, results_table
 from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.frames import by_name
 from gil_lightning.utils.rules import POSITIVE, optional
 from gil_lightning.utils.user_code import search_in
 
@@ -32,9 +33,11 @@ def finished_run(folder: RunFolder) -> RunConfig:
 
 
 class TrainedRun:
-    """`result` is its result.json, `columns` names the coordinates, and `steps` is the length scored.
+    """A finished run's model, used in the data's own units.
 
+    `result` is its result.json, `columns` names the coordinates, and `steps` is the length scored.
     `inputs` names the columns that drive it, and `context` counts the true points that it starts from.
+    Its methods take arrays in that order of columns, or DataFrames, which are matched by column name.
     """
 
     def __init__(self, folder: RunFolder, allow_changed_source: bool = False) -> None:
@@ -52,6 +55,7 @@ class TrainedRun:
         self, starts: ArrayLike, steps: int | None = None, inputs: ArrayLike | None = None
     ) -> np.ndarray:
         """Paths in the data's own units, as (start, steps + 1, coordinate). Each begins with its start."""
+        starts, inputs = by_name(starts, self.columns, "starts"), by_name(inputs, self.inputs, "inputs")
         return self._model.generate(starts, steps, inputs)
 
     def step(self, x: ArrayLike, state: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +63,7 @@ class TrainedRun:
 
         The state is None, or zeros, at the start.
         """
-        return self._step.on_arrays(x, state)
+        return self._step.on_arrays(by_name(x, self.columns + self.inputs, "x"), state)
 
     @cached_property
     def _step(self) -> "Step":
@@ -68,11 +72,12 @@ class TrainedRun:
         return step_of(self._model)
 
     def fixed_points(self, inputs: ArrayLike | None = None) -> "pd.DataFrame":
-        """Where the model rests, near its data: a column a coordinate, and `stable`. `inputs` are held."""
+        """The fixed points near the data, a row each: the coordinates and `stable`. `inputs` are held."""
         import pandas as pd
 
         from gil_lightning.analysis.dynamics import Box, dynamics_of, spread_over
 
+        inputs = by_name(inputs, self.inputs, "inputs")
         box = Box(known := self._known_points())
         with dynamics_of(self._model, f"model={self._run.model.name}") as dynamics:
             points, stable = dynamics.fixed_points(box, spread_over(box, known), inputs)
@@ -87,12 +92,13 @@ class TrainedRun:
         inputs: ArrayLike | None = None,
         dt: float | None = None,
     ) -> np.ndarray:
-        """Exponents per unit of the data's time, largest first: `count` of them, or one a coordinate.
+        """Lyapunov exponents per unit of the data's time, largest first: `count`, or one a coordinate.
 
         They are means over paths of `steps` from the scored starts. `dt` replaces the time of one step.
         """
         from gil_lightning.analysis.dynamics import Box, dynamics_of
 
+        inputs = by_name(inputs, self.inputs, "inputs")
         dt = optional(POSITIVE).check("dt", np.asarray(dt).tolist()) or self._dt()
         prefix = self._folder.read_arrays("rollouts")["generated"][:MOST_STARTS, : self.context]
         with dynamics_of(self._model, f"model={self._run.model.name}") as dynamics:
@@ -114,7 +120,7 @@ class TrainedRun:
 def load_run(
     folder: str | Path, config_dir: str | Path | None = None, *, allow_changed_source: bool = False
 ) -> TrainedRun:
-    """A finished run. One of your own model needs its source, in `config_dir` or importable."""
+    """Loads a finished run. If the model is your own, its source must be importable or in `config_dir`."""
     search_in([config_dir] if config_dir else [])
     return TrainedRun(RunFolder(Path(folder)), allow_changed_source)
 

@@ -1,19 +1,18 @@
 """The export command."""
 
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from gil_lightning.api.runs import finished_run
-from gil_lightning.cli.parser import Parser
+from gil_lightning.cli.parser import Parser, check_output
 from gil_lightning.store import RunFolder, write_atomically
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import whole
 from gil_lightning.utils.user_code import search_in
 
-COMPARED, CLOSE = 20, 1e-3  # steps, and a share of the data's extent
+COMPARED, CLOSE = 20, 1e-3  # steps, and a share of each coordinate's range
 MOST_ROOM = 4096  # steps; attention takes memory by their square
 
 
@@ -24,6 +23,7 @@ def _parser() -> Parser:
     parser.add_argument("--float64", action="store_true", help="take and return float64, not float32")
     room = "for a model that keeps its whole past, the steps it has room for (default: the length scored)"
     parser.add_argument("--steps", type=int, help=room)
+    parser.add_overwrite()
     parser.add_source_options()
     return parser
 
@@ -32,6 +32,7 @@ def main(argv: list[str]) -> int:
     args = _parser().parse_args(argv)
     if args.out.suffix.lower() != ".onnx" or not args.out.parent.is_dir():
         raise UserError(f"--out {args.out} is not allowed: use an .onnx file in a folder that exists.")
+    check_output(args.out, args.overwrite)
     room = None if args.steps is None else whole(1, MOST_ROOM).check("--steps", args.steps)
     run = finished_run(folder := RunFolder(args.run))
     if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]:
@@ -55,7 +56,19 @@ def main(argv: list[str]) -> int:
     given = np.concatenate([stored[key][0] for key in ("generated", "inputs") if key in stored], 1)
     given = np.nan_to_num(given[: 1 + min(layout.context - 1 + COMPARED, room or layout.steps)])
     with np.errstate(all="ignore"):
-        apart = follow(content, given, layout.context, label) - model.follow(given[None], layout.context)[0]
+        expected = model.follow(given[None], layout.context)[0]
+        gaps = np.abs(follow(content, given, layout.context, label) - expected).max(0)
+    points = np.concatenate([*stored["train"], expected])
+    ranges = np.ptp(points[np.isfinite(points).all(1)], 0)
+    ranges = np.maximum(ranges, 0.01 * np.array(layout.size[: len(ranges)]))  # a constant column has none
+    for name, gap, span in zip(layout.columns, gaps, ranges, strict=True):
+        if not gap <= CLOSE * span:
+            cure = "The model is unstable." if args.float64 else "If float32 is too coarse, add --float64."
+            raise UserError(
+                f"{args.out} was not written: within {len(given) - 1} steps its {name} is {gap:.1e} from "
+                f"that of generate, and {name} spans {span:.3g}. {cure}"
+            )
+    check_output(args.out, args.overwrite)
     write_atomically(args.out, content)
 
     print(f"Wrote {args.out}, in {'float64' if args.float64 else 'float32'}.")
@@ -66,9 +79,5 @@ def main(argv: list[str]) -> int:
         print(
             f"  The model keeps its whole past. After {room} steps it returns NaN; --steps makes more room."
         )
-    gap, extent = np.abs(apart).max(), np.ptp(stored["train"][np.isfinite(stored["train"]).all(2)], 0).max()
-    print(f"  Over {len(given) - 1} steps, onnxruntime is within {gap:.1e} of generate.")
-    if not gap <= CLOSE * extent:
-        cure = "The model may be unstable." if args.float64 else "--float64 may mend that."
-        print(f"Warning: that is much, for data that spans {extent:.3g}. {cure}", file=sys.stderr)
+    print(f"  Over {len(given) - 1} steps, onnxruntime is within {gaps.max():.1e} of generate.")
     return 0

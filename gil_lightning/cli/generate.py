@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gil_lightning.api.runs import TrainedRun, load_run
-from gil_lightning.cli.parser import Parser
+from gil_lightning.cli.parser import Parser, check_output
 from gil_lightning.cli.tables import read_columns
 from gil_lightning.data.dataset import pad
 from gil_lightning.store import RunFolder, write_atomically
@@ -31,12 +31,13 @@ def _parser() -> Parser:
     parser.add_argument("--inputs", type=Path, metavar="FILE", help=inputs)
     parser.add_argument("--steps", type=int, help="default: the length that the run was scored on")
     parser.add_argument("--out", type=Path, help="a .csv, .npy or .png file (default: print CSV)")
+    parser.add_overwrite()
     parser.add_source_options()
     return parser
 
 
 def _as_csv(paths: np.ndarray, columns: list[str]) -> str:
-    """With a column that tells the paths apart, where there are several."""
+    """A row for each point. Several paths get a `trajectory` column."""
     text, skip = io.StringIO(), len(paths) == 1
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["trajectory", "step", *map(spreadsheet_text, columns)][skip:])
@@ -82,6 +83,8 @@ def main(argv: list[str]) -> int:
         raise UserError(
             f"--out {args.out} is not allowed: use a .csv, .npy or .png file in a folder that exists."
         )
+    if args.out:
+        check_output(args.out, args.overwrite)
     run = load_run(args.run, args.config_dir, allow_changed_source=args.allow_changed_source)
     paths = run.generate(_starts(args, run), args.steps, _inputs(args, run))
     if not np.isfinite(paths).all():
@@ -98,6 +101,7 @@ def main(argv: list[str]) -> int:
         from gil_lightning.cli.preview import as_png
 
         content = as_png([path[np.isfinite(path).all(1)] for path in paths], run.columns)
+    check_output(args.out, args.overwrite)
     write_atomically(args.out, content.getvalue())
     print(f"Wrote {len(paths)} path{'s' * (len(paths) != 1)} of {paths.shape[1] - 1} steps to {args.out}")
     return 0

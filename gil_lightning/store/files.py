@@ -7,11 +7,11 @@ from typing import Any
 
 
 def write_atomically(path: Path, content: bytes | str, durable: bool = True) -> None:
-    """`durable` also survives a power cut; leave it off for what can be made again."""
+    """Replaces the file in one step. With `durable` it is on the disk by then, and survives a power cut."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
