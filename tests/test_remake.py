@@ -8,6 +8,8 @@ from helpers import ONE_PROCESS, folders, gil
 
 import gil_lightning
 
+pytestmark = pytest.mark.slow
+
 EQUATION = """
 import numpy as np
 from pathlib import Path

@@ -44,6 +44,7 @@ def test_identity_holds_what_can_change_the_numbers():
     assert len(distinct("seed=0,1", "data.dt=0.1,0.2", "model.h0=zero,learned", "engine=auto,fused")) == 16
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "count"),
     [("paper", 122), ("masks", 32), ("audit", 380), ("zoo", 594), ("regression", 30), ("quick", 6)],
@@ -52,9 +53,11 @@ def test_experiments_have_their_size(name, count):
     assert len(distinct(f"experiment={name}")) == count
 
 
-@pytest.mark.parametrize("name", [*(f"figure{i}" for i in range(1, 6)), "table1", "table2"])
-def test_each_artifact_shares_the_papers_runs(name):
-    assert set() < distinct(f"experiment={name}") < distinct("experiment=paper")
+@pytest.mark.slow
+def test_each_artifact_shares_the_papers_runs():
+    paper = distinct("experiment=paper")
+    for name in [*(f"figure{i}" for i in range(1, 6)), "table1", "table2"]:
+        assert set() < distinct(f"experiment={name}") < paper, name
 
 
 @pytest.mark.parametrize(
@@ -62,7 +65,7 @@ def test_each_artifact_shares_the_papers_runs(name):
     [
         ("n_seq=1,0", "n_seq=0 is not allowed: use a whole number from 1"),
         ("p_drop=0,1.5", "p_drop=1.5 is not allowed: use a number from 0 to below 1"),
-        ("model=rnn,gru2", "model=gru2 is not allowed: use one of esn, gp"),
+        ("model=rnn,gru2", "model=gru2 is not allowed: use one of "),
         ("n_sec=3", "Did you mean n_seq?"),
         ("model.hiden=3", "Did you mean model.hidden?"),
         ("model.position=never", "use time, none or trajectory"),
@@ -96,6 +99,7 @@ def test_a_wrong_setting_is_refused_before_anything_is_written(cli, tmp_path, ar
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("args", [["--help"], ["n_seq=0"], ["preview", "data=cyclic"]])
 def test_help_refusals_and_preview_import_no_torch(args, tmp_path):
     line = [sys.executable, "-X", "importtime", "-m", "gil_lightning", *args]

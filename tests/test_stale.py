@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import ROOT, dataset_of, folders, make_run
-from recorded import copying_nearest, spirals, stored, walks
+from recorded import copying_nearest, spirals, stored
 
 from gil_lightning.scores import evaluate
 from gil_lightning.store import Result, RunFolder
@@ -18,7 +18,7 @@ def summarised(source, **settings):
 
 
 def finished(path, run, early=False, generate=None):
-    """With `early`, it has the metrics that version 0.1 wrote."""
+    """With `early`, it has the metrics of format 1."""
     data, folder = dataset_of(run), RunFolder(path / "run")
     found = evaluate(generate or copying_nearest(data), data)
     metrics = {key: value for key, value in found.metrics.items() if key in EARLY or not early}
@@ -53,20 +53,14 @@ def test_an_equations_runs_are_tied_to_its_trajectories(tmp_path, edit):
     edit("rate.txt", "1")
     edit("__init__.py", "import numpy\nRATE = numpy.loadtxt(__path__[0] + '/rate.txt')")
     edit("flow.py", "import sys\ndef decay(state, alpha): return alpha * sys.modules['lab'].RATE * state")
-    source = make_run(data={"function": "lab.flow.decay", "steps": 10}).data
+    source = make_run(data={"_target_": "lab.flow.decay", "steps": 10}).data
     folder = finished(tmp_path, run := summarised(source))
     edit("rate.txt", "1 # as before")
     assert why_stale(folder, summarised(source)) is None
-    for name, text in [("rate.txt", "1.01"), ("__init__.py", "RATE = 2")]:
-        edit(name, text)
-        assert summarised(source) == run and why_stale(folder, run).retrain
-
-
-def test_a_run_that_was_scored_on_a_copy_is_trained_again(tmp_path):
-    source = stored(tmp_path, walks(4) * 4)
-    folder = finished(tmp_path, summarised(replace(source, copies="ignore"), n_seq=12), early=True)
-    stale = why_stale(folder, summarised(source, n_seq=12))
-    assert stale.retrain and "copies" in stale.reason
+    edit("rate.txt", "1.01")
+    assert summarised(source) == run and why_stale(folder, run).retrain
+    edit("__init__.py", "RATE = 2")
+    assert summarised(source) != run
 
 
 @pytest.mark.parametrize(
@@ -88,19 +82,21 @@ def test_an_absurd_score_is_made_again(tmp_path):
 
 
 def test_an_early_right_attractor_is_made_again_on_chaos(tmp_path):
-    lorenz = {"function": "gil_lightning.data.flows.lorenz", "sigma": 10, "rho": 28, "beta": 8 / 3}
+    lorenz = {"_target_": "gil_lightning.data.flows.lorenz", "sigma": 10, "rho": 28, "beta": 8 / 3}
     source = make_run(data={"steps": 100, "box": [[1, 9]] * 3}).data
-    run = summarised(replace(source, function=lorenz.pop("function"), options=lorenz))
+    run = summarised(replace(source, function=lorenz.pop("_target_"), options=lorenz))
     true = np.tile(dataset_of(run).long_run, (64, 1, 1))
     folder = finished(tmp_path, run, True, lambda given, _: true[: len(given), : given.shape[1]].copy())
     assert "right_attractor" in why_stale(folder, run).reason
 
 
 def test_a_score_that_is_new_or_edited_needs_no_training(tmp_path, edit):
-    edit("__init__.py", "def gap(path, true): return abs(path - true).mean()")
+    edit("flow.py", "POWER = 1")
+    lazy = "__import__('lab.flow').flow.POWER"
+    edit("__init__.py", f"def gap(path, true): return abs(path - true).mean() ** {lazy}")
     plain = summarised(stored(tmp_path, spirals(4)))
     run = replace(plain, data=replace(plain.data, scores=("lab.gap",)))
     assert why_stale(finished(tmp_path, plain), run).reason == "it has no lab.gap score yet"
     assert why_stale(folder := finished(tmp_path, run), run) is None
-    edit("__init__.py", "def gap(path, true): return abs(path - true).max()")
+    edit("flow.py", "POWER = 2")
     assert not why_stale(folder, run).retrain

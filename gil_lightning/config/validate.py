@@ -62,8 +62,8 @@ def parse_model(values: Any) -> ModelConfig:
 
 def parse_objective(values: Any) -> ObjectiveConfig:
     section = dict(values) if isinstance(values, Mapping) else {"kind": values}
-    kinds, name = registry.objectives(), section.pop("name", None)
-    kind = one_of(*kinds).check("objective", section.pop("kind", name))
+    kinds = registry.objectives()
+    kind = one_of(*kinds).check("objective.kind", section.pop("kind", None))
     return ObjectiveConfig(kind, kinds[kind].checked("objective", section))
 
 

@@ -27,16 +27,15 @@ class Stale:
 
 
 def why_stale(folder: RunFolder, run: RunConfig) -> Stale | None:
-    """`run` holds the settings as summarised now. None also for a run that has not finished."""
+    """Why a finished run must be made again, or None. `run` holds its settings, with today's digests."""
     source, result = run.data, folder.read_result()
     if result is None:
         return None
-    for role, number in run.revisions.items():
-        if result.config.revisions.get(role, number) != number:
-            return Stale(f"its {role.rpartition('.')[2]} has been revised", retrain=True)
+    for role in result.config.old_revisions:
+        return Stale(f"{result.config.parts[role].replace('.', '=')} has a newer revision", retrain=True)
     if not isinstance(source, TrajectorySource):
         return None
-    early = RUNAWAY not in result.metrics  # scored by version 0.1
+    early = RUNAWAY not in result.metrics  # scored under format 1
     own_scores = [name for name in source.wanted_scores if name not in SCORES]
     if early or own_scores or source.can_change:
         data, stored = source.dataset(run.sampling), folder.read_arrays("rollouts")
@@ -59,13 +58,11 @@ def _other_paths(data: Dataset, stored: dict[str, np.ndarray]) -> Stale | None:
 
     if not differ("train", data.train) and (not data.truth or not differ("truth", data.truth)):
         return None
-    if data.long_run is not None:
-        return Stale("its equation now gives other trajectories", retrain=True)
-    return Stale("copies of a recording now stay on one side of the split", retrain=True)
+    return Stale("its data now gives other trajectories", retrain=True)
 
 
 def _mended(result: Result, attempt: Attempt, source: TrajectorySource) -> Stale | None:
-    """The faults of version 0.1 that this run has met."""
+    """Whether a fault that was mended after format 1 affected this run."""
     data, constant = attempt.data, half_ranges(attempt.data.train) == 0
     if source.scale != "none" and (constant.any() if source.scale == "per_axis" else constant.all()):
         return Stale("a constant column now takes its size from the data", retrain=True)
@@ -84,7 +81,7 @@ def _mended(result: Result, attempt: Attempt, source: TrajectorySource) -> Stale
 
 
 def _edited(result: Result, attempt: Attempt, own_scores: list[str]) -> Stale | None:
-    """A user's score reads only the stored paths, so it can simply be tried again."""
+    """Whether one of the user's scores now gives another value on the stored paths."""
     for name in own_scores:
         then = result.metrics.get(name)
         if then is not None and not math.isclose(score_named(name).measure(attempt), then, rel_tol=SAME):

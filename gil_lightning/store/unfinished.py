@@ -17,13 +17,15 @@ from gil_lightning.utils.rules import identity_of
 
 @dataclass(frozen=True)
 class Lack:
+    """Why a run needs work. With no field set, it has simply not finished."""
+
     damage: str | None = None  # a sentence on a file of a run that seemed finished
     outdated: str | None = None  # follows "because"
     retrain: bool = False  # its checkpoint is whole, and of no use
 
 
 def lack_of(folder: RunFolder, run: RunConfig | None = None) -> Lack | None:
-    """Against `run`, or else against the settings that the folder was last planned with."""
+    """What the run still needs, or None. `run` defaults to the settings that it was last planned with."""
     try:
         if (result := folder.read_result()) is None:
             return Lack()
@@ -58,7 +60,8 @@ def of_other_trajectories(study: Path, sources: Iterable[Any]) -> Iterator[RunFo
     ]
     for run in read_study(study)[0] if changing and (study / "runs").is_dir() else ():
         data: Any = run.config.data
-        if run.result and identity_of(data, True) | getattr(data, "options", {}) in changing:
+        is_current = run.result and not run.config.old_revisions  # an old revision's run keeps its result
+        if is_current and identity_of(data, True) | getattr(data, "options", {}) in changing:
             lack = lack_of(run.folder, replace(run.config, data=replace(data, scores=None, rank_by="dtw")))
             yield from [run.folder] if lack and lack.retrain else ()
 
@@ -70,13 +73,20 @@ def _is_all_ours(data: Any) -> bool:
 def outdated_results(runs: Iterable[StoredRun]) -> list[str]:
     """Warnings for a report. It runs none of a user's code, and passes over data that is no longer there."""
     reasons: Counter[str] = Counter()
-    for run in (run for run in runs if run.result and run.result.dtw and _is_all_ours(run.config.data)):
+    revised: Counter[str] = Counter()
+    for run in (run for run in runs if run.result):
+        revised.update(run.config.parts[role].replace(".", "=") for role in run.config.old_revisions)
+        if run.config.old_revisions or run.config.kind != "trajectory" or not _is_all_ours(run.config.data):
+            continue
         try:
             stale = why_stale(run.folder, run.config)
         except (UserError, OSError):
             continue
         reasons.update([stale.reason] if stale else [])
     return [
+        f"{_runs(count)} used an earlier revision of {part}. Such runs are shown apart, and never reused."
+        for part, count in revised.items()
+    ] + [
         f"{_runs(count)} would give another result today, because {reason}. Type the sweep again."
         for reason, count in reasons.items()
     ]
