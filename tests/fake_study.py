@@ -131,7 +131,7 @@ def paper(study, seeds=1, sizes=SIZES, **settings):
     add_grid(study, [EIGHT], (RNN, TRANSFORMER), [1], seeds, **settings)
 
 
-def add_flow(folder, error=0.1):
+def add_flow(folder, error=0.1, **more):
     """A Duffing oscillator, and a guess at it."""
     grid = np.stack(np.meshgrid(*[np.linspace(-2, 2, 21)] * 2), -1)
     x, y = np.moveaxis(grid, -1, 0)
@@ -139,7 +139,8 @@ def add_flow(folder, error=0.1):
     stable = np.array([True, False, True])
     learned = {"learned": true + error * grid / 10, "fixed_points": wells * (1 + error), "stable": stable}
     folder.write_arrays(
-        "flow", learned | {"grid": grid, "true": true, "true_fixed_points": wells, "true_stable": stable}
+        "flow",
+        learned | more | {"grid": grid, "true": true, "true_fixed_points": wells, "true_stable": stable},
     )
 
 

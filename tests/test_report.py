@@ -8,6 +8,7 @@ import fake_study
 import pytest
 from browser import chromium
 from fake_study import CYCLIC, EIGHT, POINT, RECORDING, RNN, TRANSFORMER, add_grid, add_run, model
+from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gil_lightning.cli.report import main
@@ -15,6 +16,7 @@ from gil_lightning.report import write_report
 from gil_lightning.report.published import published
 from gil_lightning.utils.errors import UserError
 
+pytestmark = pytest.mark.slow
 ODD = r"=<i id=odd>$\frac$ [bold]_a|b%&{.csv"
 
 
@@ -23,14 +25,25 @@ def rows(report, name):
         return list(csv.DictReader(file))
 
 
+@pytest.fixture
+def unsaved(monkeypatch):
+    """Figures are made and not rendered, which takes most of a report's time."""
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+
+
 @pytest.fixture(scope="module")
 def paper(tmp_path_factory):
     study = tmp_path_factory.mktemp("paper")
     fake_study.paper(study, sizes=(1, 3))
-    fake_study.add_flow(add_run(study, POINT, RNN, dtw=7.0, n_seq=3))
+    fake_study.add_flow(add_run(study, POINT, RNN, dtw=7.0, n_seq=3), memory=False)
     add_run(study, CYCLIC, TRANSFORMER, "diverged")
     add_run(study, CYCLIC, RNN, "missing", n_seq=9)
-    add_run(study, RECORDING | {"path": ODD}, {"name": ODD, "_target_": "fake_study.Mine"}, columns=[ODD])
+    add_run(
+        study,
+        RECORDING | {"path": ODD},
+        {"name": ODD, "_target_": "fake_study.Mine"},
+        columns=[ODD, "\N{CJK UNIFIED IDEOGRAPH-2A6D6}"],
+    )
     return write_report(study)
 
 
@@ -53,10 +66,14 @@ def test_the_papers_artifacts_are_written(paper):
 
 def test_a_users_text_stays_text(paper, capsys):
     paper.show()
-    assert f"{ODD}: {ODD} needs" in capsys.readouterr().out
+    assert f"  {ODD} needs" in capsys.readouterr().out
     assert f"'{ODD}" in [row["model"] for row in rows(paper, "dtw")]
     assert r"\frac" not in (paper.folder / "dtw.tex").read_text("utf-8")
     assert "paths_i_id_odd_frac_bold_a_b_.csv.png" in paper.files
+
+
+def test_letters_that_no_font_has_are_warned_of_once(paper):
+    assert sum("boxes" in warning for warning in paper.warnings) == 1
 
 
 def test_the_page_in_a_browser(paper, tmp_path):
@@ -66,7 +83,7 @@ def test_the_page_in_a_browser(paper, tmp_path):
         browser.get(alone.as_uri())
         answer = browser.find_element("id", "answer")
         assert answer.location["y"] < 200
-        assert "rnn needs 3 examples" in answer.text
+        assert "rnn needs 3 trajectories" in answer.text
         assert ODD in answer.text
         assert not browser.find_elements("id", "odd")
         widths = browser.execute_script("return [...document.images].map(image => image.naturalWidth)")
@@ -85,7 +102,7 @@ def test_tensorboard_reads_dtw_against_n(paper):
     assert (list(points), points[3]) == ([1, 3], 7.0)
 
 
-def test_the_audit_gives_the_median_ratio(tmp_path):
+def test_the_audit_gives_the_median_ratio(tmp_path, unsaved):
     for size, factor in {1: 0.5, 2: 2.0, 3: 9.0}.items():
         dtw = factor * published("point", ("rnn", 0))[size][0]
         add_run(tmp_path, POINT, model("rnn", h0="zero"), dtw=dtw, n_seq=size)
@@ -96,7 +113,7 @@ def test_the_audit_gives_the_median_ratio(tmp_path):
     assert "audit.pdf" in report.files
 
 
-def test_regression_gets_its_figures(tmp_path, capsys):
+def test_regression_gets_its_figures(tmp_path, capsys, unsaved):
     fake_study.regression(tmp_path, seeds=1)
     data = {"name": "regression", "kind": "regression", "n_train": 50}
     add_run(tmp_path, data, model("two_layer"), "diverged")
@@ -109,22 +126,23 @@ def test_regression_gets_its_figures(tmp_path, capsys):
     assert "at Q = 50 diverged" in shown
 
 
-def test_only_limits_the_terminal_and_stale_files_go(tmp_path, capsys):
+def test_only_limits_the_terminal_and_stale_files_go(tmp_path, capsys, unsaved):
     old, new = add_run(tmp_path, CYCLIC, model("gru")), add_run(tmp_path, POINT, RNN)
     report = write_report(tmp_path, only=[new.path.name])
     report.show()
     shown = capsys.readouterr().out.replace(str(tmp_path), "")
     assert "rnn" in shown and "gru" not in shown and "cyclic" not in shown
     assert {row["model"] for row in rows(report, "dtw")} == {"rnn", "gru"}
+    (report.folder / "notes.md").write_text("mine")
     old.path.rename(tmp_path / "aside")
     assert main([str(tmp_path)]) == 0
-    assert not (report.folder / "paths_cyclic.png").exists()
+    assert not (report.folder / "paths_cyclic.png").exists() and (report.folder / "notes.md").exists()
     assert [path.parent.name for path in (tmp_path / "summary").glob("*/*")] == ["point-rnn"]
     assert len((tmp_path / "results.csv").read_text().splitlines()) == 2
 
 
 @pytest.mark.parametrize("status", ["missing", "diverged"])
-def test_a_study_without_one_score_is_reported(tmp_path, status, capsys):
+def test_a_study_without_one_score_is_reported(tmp_path, status, capsys, unsaved):
     for one in (RNN, TRANSFORMER):
         add_run(tmp_path, POINT, one, status)
         add_run(tmp_path, EIGHT, one, status)
@@ -135,7 +153,7 @@ def test_a_study_without_one_score_is_reported(tmp_path, status, capsys):
     assert report.plot.exists()
 
 
-def test_damage_is_reported_and_survived(tmp_path):
+def test_damage_is_reported_and_survived(tmp_path, unsaved):
     add_grid(tmp_path, [POINT], [RNN], (1, 2))
     first, second = sorted((tmp_path / "runs").iterdir())
     (first / "rollouts.npz").write_bytes(b"PK")
@@ -175,7 +193,7 @@ def test_nothing_heavy_is_imported(tmp_path):
     assert (done.stdout.splitlines()[-1], done.stderr) == ("set()", "")
 
 
-def test_rank_by_typed_again_with_a_finished_sweep(cli):
-    assert "from which DTW stays" in cli("model=nearest", "data.steps=10")
+def test_rank_by_typed_again_with_a_finished_sweep(cli, unsaved):
+    assert "the goal is DTW under" in cli("model=nearest", "data.steps=10")
     again = cli("model=nearest", "data.steps=10", "data.rank_by=valid_time")
-    assert "nothing to train" in again and "from which valid time stays" in again
+    assert "nothing to train" in again and "the goal is valid time of" in again

@@ -1,17 +1,19 @@
 """What figures show, read from the axes before they are saved."""
 
-import matplotlib
+from itertools import product
+
 import numpy as np
 import pytest
-from fake_study import RECORDING, add_run, panels
+from fake_study import POINT, RECORDING, add_flow, add_run, model, panels
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from gil_lightning.report.curves import curves_picture
-from gil_lightning.report.fonts import fonts_for
+from gil_lightning.report.flow import flow_picture
 from gil_lightning.report.panel import DTW
 from gil_lightning.report.paths import paths_picture
 from gil_lightning.report.style import house_style
+from gil_lightning.report.verdict_figure import swept_pictures, verdict_picture
 
 
 @pytest.fixture
@@ -24,7 +26,6 @@ def drawn(monkeypatch):
             patch.setattr(Figure, "savefig", lambda self, *_, **__: figures.append(self))
             patch.setattr(Figure, "clear", lambda self: None if figures else clear(self))
             picture(*arguments)
-            FigureCanvasAgg(figures[0]).draw()
         return figures[0]
 
     return draw
@@ -38,6 +39,7 @@ def test_values_off_the_scale_are_not_joined(tmp_path, drawn):
     assert (marks.get_marker(), marks.get_linestyle(), list(marks.get_xdata())) == ("^", "None", [1, 2])
 
 
+@pytest.mark.slow
 def test_long_names_are_whole_and_inside_the_figure(tmp_path, drawn):
     name = "WIDE_" * 14 + "and a tail that tells two recordings apart"
     for size in (1, 2):
@@ -50,6 +52,7 @@ def test_long_names_are_whole_and_inside_the_figure(tmp_path, drawn):
         )
     (panel,) = panels(tmp_path)
     for figure in (drawn(curves_picture, [panel], DTW), drawn(paths_picture, panel)):
+        FigureCanvasAgg(figure).draw()
         boxes = [
             axes.get_tightbbox().union([axes.title.get_window_extent(), axes.get_tightbbox()])
             for axes in figure.axes
@@ -76,12 +79,29 @@ def test_seeds_are_ordered_by_the_score_shown_and_a_diverged_one_is_last(tmp_pat
     assert [run.config.seed for run in line.best_first(DTW, 1)] == [2, 1, 0]
 
 
-def test_a_font_with_the_letters_is_found():
+def test_the_verdict_marks_the_goal_and_each_crossing(tmp_path, drawn):
+    for seed, size in product(range(3), (1, 2, 4, 8)):
+        add_run(tmp_path, dtw=9 * 2 ** (seed + 1) / size, n_seq=size, seed=seed)
+    (axes,) = drawn(verdict_picture, panels(tmp_path)).axes
+    marks = {
+        line.get_marker(): line.get_xydata().tolist() for line in axes.lines if line.get_mfc() != "#0072b2"
+    }
+    assert list(axes.lines[0].get_ydata()) == [0.1, 0.1] and [x for x, _ in marks["|"]] == [2, 4, 8]
+    assert [[4, 0.1]] in [line.get_xydata().tolist() for line in axes.lines]
+    assert [text.get_text() for text in axes.texts] == ["4 [2, 8]"]
 
-    with fonts_for(["\N{MATHEMATICAL SCRIPT CAPITAL A}"]) as warnings:  # in STIX, which matplotlib brings
-        assert warnings == [] and len(matplotlib.rcParams["font.family"]) == 2
+
+def test_the_need_is_drawn_against_a_swept_setting(tmp_path, drawn):
+    for (noise, need), size in product({0.1: 4, 0: 1, 0.02: 2}.items(), (1, 2, 4)):
+        add_run(tmp_path, POINT | {"noise": noise}, dtw=9 * need / size, n_seq=size)
+    (axes,) = drawn(list, swept_pictures(panels(tmp_path))).axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["0", "0.02", "0.1"]
+    assert (axes.get_xlabel(), list(axes.lines[0].get_ydata())) == ("data.noise", [1, 2, 4])
 
 
-def test_letters_that_no_font_has_are_warned_of():
-    with fonts_for(["plain", "rare \N{CJK UNIFIED IDEOGRAPH-2A6D6}"]) as warnings:
-        assert "letters of rare \N{CJK UNIFIED IDEOGRAPH-2A6D6}, so" in warnings[0]
+def test_a_model_with_a_memory_has_no_flow(tmp_path, drawn):
+    add_flow(add_run(tmp_path, model=model("gru")))
+    add_flow(add_run(tmp_path, model=model("esn")), memory=True)
+    assert flow_picture(*panels(tmp_path)) is None
+    add_flow(add_run(tmp_path, model=model("nvar")), memory=False)
+    assert [axes.get_title().split()[0] for axes in drawn(flow_picture, *panels(tmp_path)).axes] == ["nvar"]

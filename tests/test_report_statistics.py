@@ -1,101 +1,196 @@
-"""The report's statistics, on cases with known answers."""
+"""The estimate, comparisons and extrapolation, on made-up numbers and with no files."""
 
 import math
+from itertools import product
 
 import interval_coverage
 import numpy as np
 import pytest
-from gil_lightning.report.statistics import estimate, mean_interval, wins
+from interval_coverage import GOAL, made_up
 
-from gil_lightning.report.needed import Needed
-from gil_lightning.report.words import distinct, number, ranges
+from benchmarks import extrapolation
+from gil_lightning.question.answer import Answer
+from gil_lightning.question.estimate import (
+    Crossing,
+    crossing,
+    estimate_need,
+    folds,
+    order_statistic,
+    seeds_wanted,
+)
+from gil_lightning.question.goal import Goal
+from gil_lightning.question.statistics import summarise, t_interval, wins
+from gil_lightning.report.verdict import need_text
+from gil_lightning.report.words import distinct, number, ranges, rounded, summary_text
+from gil_lightning.scores import SCORES
+from gil_lightning.utils.errors import UserError
 
 INF, NAN = math.inf, math.nan
 
 
-def needed(sizes, rows):
-    """Each row has the seeds' scores at one N, less the goal of 2."""
-    rows = {size: np.array(row, float, ndmin=1) for size, row in zip(sizes, rows, strict=True)}
-    known = {size: row[~np.isnan(row)] for size, row in rows.items() if not np.isnan(row).all()}
-    return str(Needed(known, {size: row + 2 for size, row in known.items()}))
+def exact(*needs):
+    return [Crossing(need - 1, need) for need in needs]
 
 
-def test_one_seed_has_a_standard_error_and_no_interval():
-    found = estimate([4.0], se=0.5)
-    assert (str(found), found.bar) == ("4.00 ± 0.500", (3.5, 4.5))
+def needing(needs, most=16, scored=None):
+    """A model whose seeds have these crossings."""
+    errors = [{n: (need - 0.5) / n for n in range(1, most + 1)} for need in needs]
+    return made_up(errors, scored or [()] * len(needs))
 
 
-@pytest.mark.parametrize("seeds", interval_coverage.SEEDS)
-@pytest.mark.parametrize("family", [(1, 0, 1), (0.3, 0.1, 10), (0.5, 0.1, 10)])
-def test_intervals_hold_the_truth_nine_times_in_ten(family, seeds):
-    held, width = interval_coverage.of_scores(family, seeds, 400)
-    assert held >= 0.9 and width < 20
-    assert interval_coverage.of_needed(family, seeds, 80)[0] >= 0.9
+def test_a_goal_is_a_share_or_a_number():
+    assert Goal.parse("7%", SCORES["dtw"]) == Goal(SCORES["dtw"], 0.07)
+    assert Goal.parse(0.002, SCORES["dtw"]) == Goal(SCORES["dtw"], 0.002, in_units=True)
+    assert [Goal.parse(text, SCORES["valid_time"]).limit for text in ("20%", "0.8")] == pytest.approx(
+        [0.2] * 2
+    )
+    assert [str(Goal.parse(text, SCORES["dtw"])) for text in ("7%", "2e-3")] == ["7%", "0.002"]
 
 
-def test_equal_shares_have_the_exact_binomial_interval():
-    assert mean_interval(np.ones(5), share=True) == pytest.approx((0.025 ** (1 / 5), 1), abs=0.02)
+@pytest.mark.parametrize("text", ["0", "-1", "100%", "nan", "inf", "", "%", "2mV", True, None])
+def test_a_bad_goal_is_refused(text):
+    with pytest.raises(UserError, match="such as 10%"):
+        Goal.parse(text, SCORES["dtw"])
 
 
-def test_an_interval_follows_the_units_and_not_the_order():
-    values = np.array([1.0, 2.0, 6.0])
-    assert mean_interval(1e6 * values[::-1]) == pytest.approx(1e6 * np.array(mean_interval(values)))
-    assert mean_interval(np.zeros(3)) == (0, 0)
-    assert np.ptp(mean_interval(np.array([1.0, 1.01, 1.005]))) < 0.1
+def test_a_success_before_a_later_miss_is_no_crossing():
+    assert crossing({1: False, 2: True, 4: False, 8: True, 16: True}) == Crossing(4, 8)
+    assert crossing({2: True, 4: False}) == Crossing(4, INF)
+    assert crossing({2: True, 4: True}) == Crossing(0, 2)
 
 
-def test_many_seeds_give_the_normal_interval_and_always_the_same():
-    values = np.random.default_rng(1).normal(10, 2, 900)
-    found, half = estimate(values), 1.96 * values.std() / 30
-    assert found.bar == pytest.approx((values.mean() - half, values.mean() + half), abs=half)
-    assert estimate(values).bar == found.bar
+def test_the_level_is_what_the_seeds_allow():
+    expected = [(1, 0), (1, 0.75), (1, 0.9375), (2, 1 - 20 / 512)]
+    assert [order_statistic(seeds) for seeds in (1, 3, 5, 9)] == expected
 
 
-def test_a_diverged_seed_is_never_averaged_away():
-    found = estimate([1.0, INF, 3.0, NAN, NAN])
-    assert (found.mean, found.median) == (INF, 3)
-    assert str(found) == "diverged in 1 of 3, others 2.00 (2 missing)"
-    assert [str(estimate([INF])), str(estimate([NAN])), str(estimate([]))] == [
-        "diverged",
-        "missing",
+def test_the_level_of_repeated_looks_is_exact():
+    """Against every way in which 17 values can lie about their median."""
+    below = (np.arange(2**17)[:, None] >> np.arange(17) & 1).cumsum(1)
+    (first, _), (second, level) = order_statistic(9, True), order_statistic(17, True)
+    holds = (abs(below[:, 8] - 4.5) <= 4.5 - first) & (abs(below[:, 16] - 8.5) <= 8.5 - second)
+    assert level == pytest.approx(holds.mean())
+    assert min(order_statistic(seeds, True)[1] for seeds in range(9, 130)) >= 0.95
+
+
+def test_seed_auto_goes_on_while_the_interval_is_wide():
+    wide = estimate_need(exact(1, 2, 3, 4, 5, 6, 7, 8, 9))
+    assert (wide.value, wide.low, wide.high) == (5, 2, 8)
+    assert [seeds_wanted(None, 33), seeds_wanted(wide, 33), seeds_wanted(wide, 12)] == [9, 17, 12]
+    assert seeds_wanted(estimate_need(exact(1, 4, 4, 4, 5, 6, 7, 8, 99)), 33) == 9
+    assert seeds_wanted(estimate_need([Crossing(8, INF)] * 9), 33) == 9
+
+
+@pytest.mark.parametrize(
+    ("curves", "expected"),
+    [
+        ([{1: 2, 2: 0.5}], "2"),
+        ([{1: 2, 2: 0.5}] * 3, "2 [2, 2]"),
+        ([{2: 2, 8: 0.5}] * 3, "8 [3, 8]"),  # the truth may be an amount that was skipped
+        ([{1: 0.5, 5: 0.5}, {1: 2, 5: 0.5}, {1: 2, 5: INF}], "5 [1, >5]"),
+        ([{1: 2, 5: 0.5}, {1: 2, 5: 2}, {1: 2, 5: 2}], "more than 5 [2, >5]"),
+        ([{1: 2, 5: 2}] * 3, "more than 5"),
+        ([{2: 0.5}] * 3, "at most 2"),
+    ],
+)
+def test_a_need_in_words(curves, expected):
+    assert need_text(made_up(curves, [()] * len(curves))) == expected
+
+
+def test_on_recordings_the_recordings_are_the_sample():
+    assert folds(["ab", "cd", "ab", "bc", "e"]) == [[0, 2], [1], [4]]
+    assert folds(["ab"] * 3) == folds([""] * 3) == [[0], [1], [2]]
+    need = estimate_need(exact(*[2, 3, 4, 9] * 5), interval_coverage.held_out(20, 8))
+    assert (need.low, need.high, need.level, need.samples) == (2, 9, 0.875, 4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", interval_coverage.FAMILIES)
+def test_the_interval_holds_as_often_as_it_says(family):
+    for seeds, recordings in [(3, 0), (9, 0), ("auto", 0), ("auto", 9)]:
+        held, level = interval_coverage.coverage(family, seeds, 250, recordings)
+        assert held >= level - 0.02
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "design", ["4 models", "8 recordings, 20 seeds, one amount", "8 recordings, 9 seeds"]
+)
+def test_equal_models_are_seldom_told_apart_and_others_often(design):
+    settings = {"sizes": [1, 2, 3, 4, 6, 8, 12, 16, 24]} | interval_coverage.DESIGNS[design]
+    assert interval_coverage.told_apart(200, **settings) <= 0.07
+    assert interval_coverage.told_apart(20, factor=4, **settings) >= 0.7
+
+
+def test_seeds_do_not_stand_in_for_a_named_test_set():
+    def apart(by_recording):
+        first = made_up([{1: 2.0}] * 9, ["abcd"] * 9, np.ones(4))
+        second = made_up([{1: 2.6 + seed / 100} for seed in range(9)], ["abcd"] * 9, np.array(by_recording))
+        return Answer(GOAL, [first, second]).comparisons[first, second].apart
+
+    assert apart([1, 1.02, 0.98, 1]) and not apart([2.5, 0.5, 0.5, 0.5])
+
+
+def test_one_bad_seed_does_not_hide_a_difference():
+    first, second = needing([2, 3, 2, 3, 2, 3, 2, 3, 99]), needing([6, 8, 7, 9, 6, 8, 7, 9, 7])
+    found = Answer(GOAL, [second, first]).comparisons[first, second]
+    assert found.apart and 1 < found.low < found.ratio == 7 / 3 < found.high < 6
+
+
+def test_ranks_and_ratios_agree():
+    rng = np.random.default_rng(0)
+    for seeds in [2, 3, 4, 9] * 5:
+        models = [needing(rng.lognormal(rng.uniform(-1, 3), 0.4, seeds) + 0.6, 8) for _ in range(4)]
+        answer = Answer(GOAL, models)
+        for (first, second), found in answer.comparisons.items():
+            assert answer.ranks[first] + found.apart <= answer.ranks[second]
+            assert 1 <= found.ratio <= found.high and found.low <= found.ratio
+            assert found.apart == (found.low > 1)
+
+
+def test_a_score_is_its_median_with_the_same_interval():
+    found = summarise([9, 1, 2, 3, INF, 5, 6, 7, 4, NAN])
+    assert (found.median, found.low, found.high, found.mean, found.others) == (5, 2, 9, INF, 37 / 8)
+    assert summary_text(found) == "5.00 [2.00, 9.00] (1 missing, 1 of 9 diverged)"
+    assert summary_text(summarise([4.2], se=0.9)) == "4.20 ± 0.900"
+    assert [summary_text(summarise(values)) for values in ([], [NAN], [INF])] == [
         "n/a",
+        "missing",
+        "diverged",
     ]
 
 
-@pytest.mark.parametrize(
-    ("shortfalls", "expected"),
-    [
-        ([1, 1, -1, -1], "5"),
-        ([-1, -1, -1, -1], "1"),
-        ([-1, 1, -1, -1], "5"),  # it has to stay under
-        ([-1, -1, -1, 1], "more than 10"),
-        ([-1, -1, -1, 0], "more than 10"),
-        ([-1, -1, INF, -1], "10"),
-        ([1, 1, 1, NAN], "more than 5"),  # N = 10 was never run
-        ([NAN, -1, -1, -1], "at most 2"),
-    ],
-)
-def test_examples_needed_with_one_seed(shortfalls, expected):
-    assert needed([1, 2, 5, 10], shortfalls) == expected
+@pytest.mark.slow
+def test_the_trimmed_interval_is_scipys():
+    from scipy.stats import mstats, ttest_1samp
+
+    values = np.random.default_rng(0).normal(size=12)
+    assert t_interval(values[:5]) == pytest.approx(tuple(ttest_1samp(values[:5], 0).confidence_interval()))
+    ours, theirs = t_interval(values), mstats.trimmed_mean_ci(values, (1 / 6, 1 / 6))
+    assert np.mean(ours) == pytest.approx(theirs.mean())
+    assert np.ptp(ours) == pytest.approx(
+        np.ptp(theirs), rel=0.03
+    )  # they scale the variance a little differently
 
 
-@pytest.mark.parametrize(
-    ("shortfalls", "expected"),
-    [
-        ([[1, 1, 1], [-1, -1, -1], [-1, -1, -1]], "2 [2, 2]"),
-        ([[-1, 1, 1], [-1, -1, 1], [-1.9, -1.8, -1.7]], "2 [1, 5]"),
-        ([[1, 1, 1], [1, 1, 1], [-1, -1, INF]], "more than 5"),
-        ([[1, 1, 1], [1, 1, 1], [-1, -1, 3]], "more than 5 [5, >5]"),
-        ([[1, 1, 1], [-1, NAN, NAN], [-1, -1, -1]], "2 [2, 5]"),  # one seed settles little
-        ([[NAN, NAN], [-1, -1], [-1, -1]], "at most 2"),
-    ],
-)
-def test_examples_needed_over_seeds(shortfalls, expected):
-    assert needed([1, 2, 5], shortfalls) == expected
+def test_a_power_law_is_extrapolated_and_a_floor_is_seen():
+    falling = made_up([{n: 40 / n for n in (1, 2, 4, 8)}] * 3, [()] * 3)
+    assert falling.state == "short" and falling.forecast.low < 40 < falling.forecast.high
+    assert falling.forecast.value == pytest.approx(40, abs=1)
+    assert made_up([{n: 3 + 4 / n**2 for n in (1, 2, 4, 8)}] * 3, [()] * 3).state == "levelled"
 
 
-def test_the_interval_of_a_search_reaches_into_the_n_that_it_skipped():
-    assert needed([2, 6, 7, 16], [[9, 9], [-1, 2], [-1, 0], [-1, -1]]) == "7 [3, 16]"
+def test_the_check_of_the_extrapolation_counts_hits_and_misses():
+    sizes = (1, 2, 4, 8, 16, 32)
+    straight, cliff = ({n: 20 / n for n in sizes}, {n: 5.0 if n < 32 else 0.5 for n in sizes})
+    rates = extrapolation.hit_rates(made_up([curve] * 3, [()] * 3) for curve in (straight, cliff))
+    assert (rates[extrapolation.MET], rates[extrapolation.LEVELLED]) == ((4, 4), (0, 4))
+
+
+def test_no_curve_that_ends_higher_is_short_of_data():
+    for errors in product((2, 2.2, 4, INF), repeat=3):
+        model = made_up([dict(zip((1, 2, 4), errors, strict=True))], [()])
+        assert model.state != "short" or errors[2] < min(errors[:2])
 
 
 def test_wins_pair_the_seeds():
@@ -106,5 +201,6 @@ def test_wins_pair_the_seeds():
 
 def test_words():
     assert [number(v) for v in (0, 0.04, 99.96, 1234.4, 3e12)] == ["0", "0.0400", "100", "1234", "3.00e+12"]
+    assert [rounded(v) for v in (0.0412, 4, 9.97, 1234)] == ["0.041", "4.0", "10", "1200"]
     assert ranges([1, 2, 3, 5, 6, 10]) == "1–3, 5, 6, 10"
     assert distinct(["a", "a (2)", "a"]) == ["a", "a (2)", "a (3)"]

@@ -13,7 +13,7 @@ from gil_lightning.report.panel import DTW
 from gil_lightning.report.paper import attractors
 from gil_lightning.report.published import published
 from gil_lightning.report.table import latex_text, markdown_text
-from gil_lightning.report.verdict import definition, verdict
+from gil_lightning.report.verdict import verdict
 
 
 def curve(study, one, values, data=POINT, **settings):
@@ -43,9 +43,7 @@ def test_only_the_seed_is_averaged_over(tmp_path):
 def test_a_setting_changed_throughout_is_said_once(tmp_path):
     add_grid(tmp_path, [POINT], [RNN, model("esn")], [1], epochs=5)
     assert [line.label for line in panels(tmp_path)[0].lines] == ["rnn", "esn"]
-    assert (
-        census(panels(tmp_path), View()) == "2 runs: 2 done. Changed from the defaults throughout: epochs=5."
-    )
+    assert census(panels(tmp_path), View()) == "2 runs: 2 done. Changed from the defaults: epochs=5."
 
 
 def test_the_answer_and_its_thresholds(tmp_path):
@@ -53,19 +51,13 @@ def test_the_answer_and_its_thresholds(tmp_path):
     curve(tmp_path, TRANSFORMER, {1: 90, 2: 30, 5: 11})
     add_run(tmp_path, model=TRANSFORMER, n_seq=9, status="missing")
     found = panels(tmp_path)
-    assert verdict(found[0]).text.startswith("rnn needs 2 examples; transformer needs more than 5 examples.")
-    assert verdict(found[0]).text.endswith("Provisional: 1 of 7 runs missing.")
+    first, second = verdict(found[0]).sentences
+    assert first.startswith("rnn needs 2 trajectories") and second.startswith("transformer needs more than 5")
+    assert verdict(found[0]).notes[-1] == "Provisional: 1 of 7 runs missing."
     rnn, transformer = needed_tables.needed_table(found).blocks[0].rows
     assert (rnn[:4], transformer[3]) == (["rnn", "5", "2", "1"], "5 (1 missing)")
-    assert "one seed" in definition(found)
-    assert score_tables.score_table(found, DTW).blocks[0].rows[-1] == ["9", "not run", "missing"]
-
-
-def test_an_n_with_one_seed_among_several_is_said(tmp_path):
-    add_grid(tmp_path, [POINT], [RNN], [1], seeds=2)
-    assert "one seed" not in definition(panels(tmp_path))
-    add_run(tmp_path, n_seq=5)
-    assert "Some of this rests on one seed" in definition(panels(tmp_path))
+    assert "no interval, with one seed" in verdict(found[0]).notes[0]
+    assert score_tables.score_table(found, DTW).blocks[0].rows[-1] == ["9", "", "missing"]
 
 
 @pytest.mark.parametrize("key", ["context", "n_eval"])
@@ -88,15 +80,9 @@ def test_diverging_loses_and_the_league_ranks_over_data(tmp_path):
     add_run(tmp_path, CYCLIC, model("esn"), "diverged", n_seq=3, seed=1)
     found = panels(tmp_path)
     assert needed_tables.league_table(found).blocks[0].rows == [
-        ["gru", "1.5", "502", "3 [3, 3]", "3 [3, 3]"],
-        [
-            "esn",
-            "2.0",
-            "502",
-            "1 [1, 1]",
-            "more than 3 (diverged in 1 of 2, others 1.00; met at 1, then lost)",
-        ],
-        ["rnn", "2.5", "502", "3 [3, 3]", "3 [3, 3]"],
+        ["rnn", "1.5", "502", "3 [2, 3]", "3 [2, 3]"],
+        ["gru", "1.5", "502", "3 [2, 3]", "3 [2, 3]"],
+        ["esn", "2.0", "502", "1 [1, 1]", "diverged"],
     ]
     assert ["rnn", "esn", "0 of 2", "1 of 2"] in score_tables.wins_table(found).blocks[1].rows
 
@@ -104,10 +90,10 @@ def test_diverging_loses_and_the_league_ranks_over_data(tmp_path):
 @pytest.mark.parametrize(
     ("rank_by", "expected"),
     [
-        (None, "transformer needs 1 example; rnn needs more than 1 example."),
-        ("dtw", "rnn needs 1 example; transformer needs more than 1 example."),
-        ("valid_time", "rnn and transformer need more than 1 example."),
-        ("right_attractor", "transformer needs 1 example; rnn needs more than 1 example."),
+        (None, ["transformer"]),
+        ("dtw", ["rnn"]),
+        ("valid_time", []),
+        ("right_attractor", ["transformer"]),
     ],
 )
 def test_lorenz_leads_with_the_distribution_unless_told(tmp_path, rank_by, expected):
@@ -115,13 +101,14 @@ def test_lorenz_leads_with_the_distribution_unless_told(tmp_path, rank_by, expec
         tmp_path, LORENZ, RNN, dtw=5, metrics={"distribution": 0.2, "valid_time": 0.6, "right_attractor": 0.8}
     )
     add_run(tmp_path, LORENZ, TRANSFORMER, dtw=80, metrics={"distribution": 0.1, "right_attractor": 0.9})
-    assert verdict(panels(tmp_path, rank_by=rank_by)[0]).text.startswith(expected)
+    assert [
+        ln.label for ln in panels(tmp_path, rank_by=rank_by)[0].lines if ln.curves.state == "met"
+    ] == expected
 
 
-def test_a_replay_baseline_above_the_goal_is_said(tmp_path):
+def test_the_baselines_stand_over_the_scores(tmp_path):
     add_run(tmp_path, RECORDING, dtw=30)
     found = panels(tmp_path)
-    assert "replaying another recording scores 12.0, and misses the goal" in verdict(found[0]).notes[-1]
     assert (
         score_tables.score_table(found, DTW).blocks[0].title
         == "e.npy; standing still 100; replay baseline 12.0"
@@ -152,7 +139,7 @@ def test_the_regression_ratio_pairs_the_seeds(tmp_path):
     assert regression.loss_ratio(found[0].lines[0]) == pytest.approx(expected, rel=1e-3)
     assert (
         "times that at Q = 1000, over 2 seeds; the claim is at least 100"
-        in regression.verdicts(found)[0].text
+        in regression.verdicts(found, None)[0].text
     )
 
 

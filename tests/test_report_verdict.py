@@ -7,14 +7,13 @@ import fake_study
 import numpy as np
 import pytest
 from fake_study import CYCLIC, LORENZ, POINT, RECORDING, RNN, TRANSFORMER, add_run, model
-from gil_lightning.report.ranking import compare, ranked
 
 from gil_lightning import load_study
-from gil_lightning.report import View, needed_records, trajectories
-from gil_lightning.report.needed import examples_needed
+from gil_lightning.report import needed_records
 from gil_lightning.report.needed_tables import league_table, recipes_table, verdict_table
 from gil_lightning.report.verdict import verdict
 from gil_lightning.store import Tuning, read_study
+from gil_lightning.store.asked import record_auto_seeds, record_goals
 from gil_lightning.store.study import leading_scores
 from gil_lightning.utils.errors import UserError
 
@@ -30,49 +29,46 @@ def curve(study, one, values, data=POINT, **settings):
 
 def said(study, **asked):
     found = verdict(fake_study.panels(study, **asked)[0])
-    return " ".join([found.text, *found.notes])
+    return " ".join([*found.sentences, *found.notes])
 
 
 def order(study):
-    return [(rank, line.label) for rank, line in ranked(fake_study.panels(study)[0])]
+    return [(rank, line.label) for line, rank in fake_study.panels(study)[0].ranked.items()]
 
 
-def test_a_bound_does_not_rank(tmp_path):
-    curve(tmp_path, RNN, {25: 0.3})
-    curve(tmp_path, GRU, {5: 20, 10: 9.5, 25: 9})
-    curve(tmp_path, model("mlp"), {1: 40, 5: 11})  # more than 5, and ahead of gru there
-    assert order(tmp_path) == [(1, "rnn"), (1, "mlp"), (3, "gru")]  # rnn and mlp share no N
-
-
-def test_needing_fewer_outranks_a_better_score(tmp_path):
+def test_models_rank_by_need_and_where_that_says_nothing_by_error(tmp_path):
     curve(tmp_path, RNN, {1: 9, 8: 9})
     curve(tmp_path, GRU, {1: 20, 8: 1})
-    assert order(tmp_path) == [(1, "rnn"), (2, "gru")]
+    curve(tmp_path, model("lstm"), {1: 30, 8: 2})
+    curve(tmp_path, model("mlp"), {1: 40, 8: 30})
+    curve(tmp_path, model("esn"), {1: 90, 8: 20})
+    assert order(tmp_path) == [(1, "rnn"), (2, "gru"), (2, "lstm"), (4, "esn"), (5, "mlp")]
 
 
-def test_a_goal_met_and_lost_is_said(tmp_path):
-    curve(tmp_path, RNN, {1: 5, 2: 6, 8: 30})
-    assert "rnn needs more than 8 examples (the goal was met at N = 1, 2 and lost again)" in said(tmp_path)
-    (row,) = league_table(fake_study.panels(tmp_path)).blocks[0].rows
-    assert row[-1] == "more than 8 (reached 30.0; met at 1, 2, then lost)"
-
-
-def test_one_bad_seed_shows_in_the_median_and_the_share(tmp_path):
-    curve(tmp_path, RNN, dict.fromkeys((1, 3, 6), [2, 3, 2, 3, 90]))
-    assert "needs more than 6 examples [1, >6] (the median seed needs 1)" in said(tmp_path)
-    assert "rnn is unreliable: 4 of 5 seeds meet the goal at N = 6" in said(tmp_path)
+def test_one_bad_seed_widens_the_interval_and_leaves_the_need(tmp_path):
+    curve(tmp_path, RNN, dict.fromkeys((1, 3, 6), [2, 3, 2, 3, 90]), metrics={"train_relative": 0.01})
+    assert said(tmp_path) == (
+        "rnn needs 1 trajectory [1, >6] to meet the goal. Each need has a 94% interval, from 5 seeds."
+    )
     row = needed_records(tmp_path)[1]
-    assert [row[key] for key in ("threshold", "needed", "median", "share")] == [0.1, math.inf, 1, 0.8]
-    released = "data model score threshold needed low high largest_n seeds diverged missing"
-    assert list(row)[:11] == released.split()
+    released = "data model score threshold needed low high largest_n seeds diverged missing median share"
+    assert list(row) == [*released.split(), "met_then_lost", "reached", "unit", "level", "fitted"]
+    expected = [0.1, 1, 1, math.inf, 6, 5, 0, 0, 1, 0.8, "", 3, "trajectories", 0.9375, 1]
+    assert list(row.values())[3:] == pytest.approx(expected)
+
+
+def test_seed_auto_is_allowed_for_in_the_level(tmp_path):
+    curve(tmp_path, RNN, {1: [2] * 17})
+    typed = needed_records(tmp_path)[1]["level"]
+    record_auto_seeds(tmp_path, read_study(tmp_path)[0][0].config)
+    assert (typed, needed_records(tmp_path)[1]["level"]) == pytest.approx((0.9510, 0.9547), abs=1e-4)
 
 
 def test_a_blown_up_long_run_counts_against_a_model(tmp_path):
     for seed, distribution in enumerate([0.01, 0.01, None]):
         add_run(tmp_path, LORENZ, RNN, dtw=5, seed=seed, metrics={"distribution": distribution})
         add_run(tmp_path, LORENZ, GRU, dtw=5, seed=seed, metrics={"distribution": 0.1})
-    assert order(tmp_path) == [(1, "gru"), (2, "rnn")]
-    assert "rnn needs more than 1 example" in said(tmp_path)
+    assert "rnn needs 1 trajectory [1, >1]" in said(tmp_path)
     assert "1 run of rnn blew up in the long run, which counts against it" in said(tmp_path)
 
 
@@ -81,7 +77,9 @@ def test_the_goal_and_the_rank_go_by_axes_weighed_alike(tmp_path):
         add_run(
             tmp_path, RECORDING, one, dtw=dtw, metrics={"balanced_dtw": balanced, "balanced_still_dtw": 1}
         )
-    assert said(tmp_path).startswith("gru needs 1 example; rnn needs more than 1 example.")
+    assert said(tmp_path).startswith(
+        "gru needs 1 trajectory to meet the goal. rnn needs more than 1 trajectory."
+    )
     assert "axes weighed alike" in verdict_table(fake_study.panels(tmp_path)).blocks[0].title
     add_run(tmp_path, POINT, RNN, dtw=1)
     league = league_table(fake_study.panels(tmp_path))
@@ -90,75 +88,98 @@ def test_the_goal_and_the_rank_go_by_axes_weighed_alike(tmp_path):
 
 
 def test_pairing_tells_apart_what_the_spread_over_seeds_hides(tmp_path):
-    seeds = np.array([4, 12, 6, 9, 15])
-    curve(tmp_path, RNN, {2: list(seeds * 1.0)})
+    seeds = np.array([40.0, 120, 60, 90, 150])
+    curve(tmp_path, RNN, {2: list(seeds)})
     curve(tmp_path, GRU, {2: list(seeds * [1.3, 1.25, 1.2, 1.3, 1.35])})
-    assert "Seed by seed, rnn beats gru" in said(tmp_path)
+    assert "With 2 trajectories, the error of gru is 1.3 [1.2, 1.4] times that of rnn. " in said(tmp_path)
 
 
-def test_close_models_cannot_be_told_apart_and_more_seeds_might(tmp_path):
-    curve(tmp_path, RNN, {2: [9, 9, 9]})
-    curve(tmp_path, GRU, {2: list(9 * np.exp([-0.1, 0.2, 0.5]))})
-    # A paired t test with an effect of 2/3 of a standard deviation has 80% power at 20 pairs.
-    assert "rnn and gru cannot be told apart with 3 seeds; about 20 might settle it" in said(tmp_path)
+def test_needs_are_compared_as_a_ratio(tmp_path):
+    for one, needs in ((RNN, np.array([2, 2, 3, 2, 2])), (GRU, np.array([5, 6, 6, 4, 5]))):
+        curve(tmp_path, one, {n: list(9.9 * needs / n) for n in range(1, 7)})
+    assert "gru needs 2.5 [1.8, 3.1] times as much as rnn. " in said(tmp_path)
+    assert "cannot be told apart" in said(tmp_path, filters=["seed=0,3"])
+    assert "times" not in said(tmp_path, filters=["seed=0"])
 
 
-def test_one_seed_tells_nothing_apart(tmp_path):
-    curve(tmp_path, RNN, {1: 1})
-    curve(tmp_path, GRU, {1: 90})
-    assert "cannot be told apart with 1 seed; run five seeds or more" in said(tmp_path)
-
-
-def test_equal_models_are_seldom_told_apart(tmp_path):
-    fake_study.add_grid(tmp_path, [POINT], [RNN, GRU], (1, 2, 4, 8, 16), seeds=5)
-    runs, rng, apart = read_study(tmp_path)[0], np.random.default_rng(0), 0
-    for _ in range(200):
-        noisy = [fake_study.rescored(run, 40 / run.config.n_seq * rng.lognormal(0, 0.5)) for run in runs]
-        (panel,) = trajectories.panels(noisy, View(), {})
-        apart += compare(panel, *(line for _, line in ranked(panel))).apart
-    assert apart <= 16
-
-
-@pytest.mark.parametrize(
-    ("rnn", "gru", "expected"),
-    [
-        ({1: 3, 4: 1}, {1: 1, 4: 0.5}, "at N = 1; the stricter --goal 2% separates them (gru 1, rnn 4)."),
-        (
-            {1: 90, 4: 40},
-            {1: 80, 4: 25},
-            "No model meets the goal; the looser --goal 30% separates them (gru 4,",
-        ),
-        ({1: 500}, {1: 400}, "No model meets the goal, and no looser one separates them at these N."),
-    ],
-)
-def test_a_goal_that_separates_is_offered(tmp_path, rnn, gru, expected):
-    curve(tmp_path, RNN, rnn)
-    curve(tmp_path, GRU, gru)
-    assert expected in said(tmp_path)
+def test_a_goal_that_separates_is_offered(tmp_path):
+    curve(tmp_path, RNN, {1: 3, 4: 1})
+    curve(tmp_path, GRU, {1: 1, 4: 0.5})
+    assert "Every model meets the goal at once. The stricter goal=2% separates them." in said(tmp_path)
 
 
 @pytest.mark.parametrize(
     ("values", "fit", "expected"),
     [
-        ({4: 30}, {"train_relative": 0.02}, "rnn is short of data: it fits its training set (2% of"),
-        ({4: 30}, {"train_relative": 0.28}, "rnn never fitted its training set (28% of"),
-        ({4: 30}, {"train_relative": None}, "rnn never fitted its training set (it runs away there)"),
-        ({2: 60, 4: 30}, {}, "rnn may be short of data"),
-        ({2: 31, 4: 30}, {}, "rnn does not seem short of data"),
+        ({4: 30}, 0.02, "rnn needs more than 4 trajectories."),
+        ({2: 62, 4: 31}, 0.02, "than 4 trajectories; by its learning curve, about 13 trajectories ["),
+        ({2: 31, 4: 30}, 0.02, "rnn has levelled off above the goal (DTW 30% of standing still with 4"),
+        ({1: 5, 2: 6, 8: 30}, 0.02, "does worse with 8 trajectories than with 1 trajectory"),
+        ({2: 60, 4: 30}, 0.28, "rnn did not fit its own training data (DTW 28% of standing still there)"),
+        ({4: 30}, None, "rnn did not fit its own training data (it runs away there)"),
     ],
 )
-def test_why_a_model_fails(tmp_path, values, fit, expected):
-    curve(tmp_path, RNN, values, metrics=fit)
-    assert expected in said(tmp_path)
+def test_why_a_model_misses_the_goal(tmp_path, values, fit, expected):
+    curve(tmp_path, RNN, values, metrics={"train_relative": fit})
+    assert expected in (text := said(tmp_path))
+    assert ("needs" in text) == ("than 4" in expected)
+    assert ("try recipe=fit" in text) == math.isnan(needed_records(tmp_path)[1]["needed"]) == (fit != 0.02)
+
+
+@pytest.mark.parametrize(
+    ("metrics", "expected"),
+    [
+        ({"noise_dtw": 25}, "The goal is below the noise, which alone gives DTW 25% of standing still."),
+        ({"replay_dtw": 4}, "Replaying a recording already meets the goal (DTW 4% of standing still)"),
+    ],
+)
+def test_a_goal_that_says_nothing_is_pointed_out(tmp_path, metrics, expected):
+    add_run(tmp_path, RECORDING, dtw=30, metrics=metrics)
+    assert expected in said(tmp_path) and expected[:20] not in said(
+        tmp_path, goal="30%" if "noise" in expected else "1%"
+    )
 
 
 @pytest.mark.parametrize(
     ("goal", "needed"),
-    [(None, 2), ("5%", 4), ("0.2", 1), ("dtw=7", 4), ("dtw=2.5%", 8), ("valid_time=0.95", 8)],
+    [(None, 2), ("5%", 4), ("20", 1), ("dtw=7", 4), ("dtw=2.5%", 8), ("valid_time=0.95", 8)],
 )
 def test_a_report_takes_a_goal(tmp_path, goal, needed):
     curve(tmp_path, RNN, {1: 15, 2: 8, 4: 4, 8: 2})
-    assert said(tmp_path, goal=goal).startswith(f"rnn needs {needed} example")
+    assert said(tmp_path, goal=goal).startswith(f"rnn needs {needed} traject")
+
+
+def test_a_users_own_score_leads_with_the_stored_goal(tmp_path):
+    for size, value in ((1, 3.0), (2, 0.4), (4, 0.2)):
+        metrics = {"mine.gap": value, "still_mine.gap": 3, "train_mine.gap": 0.1, "train_still_mine.gap": 3}
+        folder = add_run(tmp_path, POINT | {"rank_by": "mine.gap"}, dtw=50, n_seq=size, metrics=metrics)
+    assert said(tmp_path).startswith("rnn needs 4 traj")
+    record_goals(tmp_path, [(folder.read_config(), "0.5")])
+    assert said(tmp_path) == said(tmp_path, rank_by="mine.gap") and said(tmp_path).startswith(
+        "rnn needs 2 traj"
+    )
+    assert [score.name for score in fake_study.panels(tmp_path)[0].scores if "." in score.name] == [
+        "mine.gap"
+    ]
+
+
+def test_on_recordings_what_tuning_looked_at_counts(tmp_path):
+    for size in (1, 8):
+        config = add_run(tmp_path, RECORDING, GRU, dtw=5, n_seq=size).read_config()
+    Tuning(config, {"lr": config.lr}, 16, 7, "").write(tmp_path)
+    assert (
+        said(tmp_path).startswith("gru needs 7 trajectories") and needed_records(tmp_path)[1]["needed"] == 7
+    )
+
+
+def test_a_label_holds_only_what_differs(tmp_path):
+    for one in (model("gru", hidden=7), model("mlp", hidden=8), model("mlp", hidden=9)):
+        add_run(tmp_path, POINT, one)
+    assert [line.label for line in fake_study.panels(tmp_path)[0].lines] == [
+        "gru",
+        "mlp, hidden=8",
+        "mlp, hidden=9",
+    ]
 
 
 def test_filters_and_labels(tmp_path):
@@ -178,7 +199,7 @@ def test_filters_and_labels(tmp_path):
         ({"filters": ["rnn"]}, "KEY=VALUE"),
         ({"filters": ["data.rank_by=valid_time"], "rank_by": "dtw"}, "one score"),
         ({"labels": {"gru": "x"}}, "Nothing in the report is called gru"),
-        *(({"goal": goal}, "as 5% or 0.05") for goal in ("5", "0", "nan", "", "dtw=-1", "valid_time=2")),
+        *(({"goal": goal}, "such as 10%") for goal in ("500%", "0", "nan", "", "dtw=-1", "valid_time=2")),
     ],
 )
 def test_a_bad_view_is_refused(tmp_path, asked, message):
@@ -218,14 +239,6 @@ def test_a_tuned_model_is_one_line_whatever_its_recipes(tmp_path):
     assert recipes_table(found).blocks[1].rows == [
         ["gru", "16", "14", "lr=0.02 predict=next", "repeat lr=0.02"]
     ]
-    assert "Tuning took 14 examples" in said(tmp_path)
+    assert "Tuning used 14 other synthetic trajectories" in said(tmp_path)
     add_run(tmp_path, POINT, GRU, lr=0.5)
     assert [line.label for line in fake_study.panels(tmp_path)[0].lines] == ["gru, lr=0.5", "gru, tune=16"]
-
-
-def test_the_search_and_the_report_share_one_answer(tmp_path):
-    curve(tmp_path, RNN, {1: [50, 60], 2: [5, 20], 3: [8, 11], 8: [1, 2]})
-    needed = examples_needed(run.result for run in read_study(tmp_path)[0])
-    assert needed.met == {1: False, 2: False, 3: True, 8: True}
-    row = needed_records(tmp_path)[1]
-    assert (row["needed"], (row["low"], row["high"])) == (3, needed.bounds)
