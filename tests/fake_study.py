@@ -77,6 +77,7 @@ def add_run(
         "generated": truth + drift - drift[:, :1],
     }
     scores = {"still_dtw": STILL, "valid_time": 1 / (1 + dtw / 50), "distribution": dtw / 80}
+    scores["train_relative"] = 0.01
     if config.data.kind == "eight":
         arrays["replayed"], scores = arrays["train"], {"still_dtw": STILL, "curve_distance": dtw / 300}
     elif config.data.kind == "flow":
@@ -85,6 +86,7 @@ def add_run(
         scores |= {"still_distribution": 1.5, "right_attractor": float(dtw < 30)}
     else:
         arrays["truth"], scores = truth, scores | {"replay_dtw": 12.0}
+        held_out = held_out or ["test"] * (config.scored_on != "train")
     distances, scores = [dtw * 0.9, dtw * 1.1], scores | dict(metrics)
     if status == "diverged":
         arrays["generated"][:, 5:], arrays["generated"][:, 4], arrays["generated"][:, 3] = (
@@ -188,7 +190,7 @@ def record(study):
         def error(amount, seed, skill=skill, luck=luck):
             dtw = (1 + skill * luck[seed] / amount) * rng.lognormal(0, 0.05)
             metrics = {"rmse": dtw / 5000, "still_rmse": 0.05, "train_rmse": 4e-4, "train_still_rmse": 0.05}
-            told = {"train_points": amount, "dt": 0.01, "time_unit": "s"}
+            told = {"train_points": amount, "dt": 0.01, "time_unit": "s", "trajectory_points": 6000}
             return {"dtw": dtw, "metrics": metrics, "told": told, "held_out": [f"rig[{seed}]"]}
 
         add_search(study, data, model(kind), error, 9, 64, 4096, "n_points")

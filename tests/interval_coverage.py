@@ -65,13 +65,13 @@ def coverage(family, seeds, studies, recordings=0):
 
 def made_up(errors, scored, by_recording=None):
     """Curves from each seed's errors by amount. Of a Result, these have what the statistics read."""
-    data = SimpleNamespace(kind="recording")
     results = [
         SimpleNamespace(
-            config=SimpleNamespace(kind="trajectory", data=data, seed=seed, n_seq=amount, n_points=None),
+            config=SimpleNamespace(kind="trajectory", seed=seed, n_seq=amount, n_points=None),
             dtw=[] if by_recording is None else (error * by_recording).tolist(),
             **{"status": "done", "dtw_mean": error, "metrics": {}, "per_start": {}, "stopped": None},
             held_out=scored[seed],
+            is_held_out=True,
         )
         for seed, curve in enumerate(errors)
         for amount, error in curve.items()

@@ -83,9 +83,7 @@ def test_the_verdict_marks_the_goal_and_each_crossing(tmp_path, drawn):
     for seed, size in product(range(3), (1, 2, 4, 8)):
         add_run(tmp_path, dtw=9 * 2 ** (seed + 1) / size, n_seq=size, seed=seed)
     (axes,) = drawn(verdict_picture, panels(tmp_path)).axes
-    marks = {
-        line.get_marker(): line.get_xydata().tolist() for line in axes.lines if line.get_mfc() != "#0072b2"
-    }
+    marks = {line.get_marker(): line.get_xydata().tolist() for line in axes.lines}
     assert list(axes.lines[0].get_ydata()) == [0.1, 0.1] and [x for x, _ in marks["|"]] == [2, 4, 8]
     assert [[4, 0.1]] in [line.get_xydata().tolist() for line in axes.lines]
     assert [text.get_text() for text in axes.texts] == ["4 [2, 8]"]

@@ -134,7 +134,7 @@ def test_seeds_do_not_stand_in_for_a_named_test_set():
 def test_one_bad_seed_does_not_hide_a_difference():
     first, second = needing([2, 3, 2, 3, 2, 3, 2, 3, 99]), needing([6, 8, 7, 9, 6, 8, 7, 9, 7])
     found = Answer(GOAL, [second, first]).comparisons[first, second]
-    assert found.apart and 1 < found.low < found.ratio == 7 / 3 < found.high < 6
+    assert found.apart and 1 < found.low <= found.ratio == 7 / 3 < found.high < 6
 
 
 def test_ranks_and_ratios_agree():

@@ -97,7 +97,7 @@ def test_pairing_tells_apart_what_the_spread_over_seeds_hides(tmp_path):
 def test_needs_are_compared_as_a_ratio(tmp_path):
     for one, needs in ((RNN, np.array([2, 2, 3, 2, 2])), (GRU, np.array([5, 6, 6, 4, 5]))):
         curve(tmp_path, one, {n: list(9.9 * needs / n) for n in range(1, 7)})
-    assert "gru needs 2.5 [1.8, 3.1] times as much as rnn. " in said(tmp_path)
+    assert "gru needs 2.5 [1.9, 3.0] times as much as rnn. " in said(tmp_path)
     assert "cannot be told apart" in said(tmp_path, filters=["seed=0,3"])
     assert "times" not in said(tmp_path, filters=["seed=0"])
 
@@ -170,6 +170,27 @@ def test_on_recordings_what_tuning_looked_at_counts(tmp_path):
     assert (
         said(tmp_path).startswith("gru needs 7 trajectories") and needed_records(tmp_path)[1]["needed"] == 7
     )
+
+
+def test_a_miss_without_a_sign_of_its_cause_asks_for_no_data(tmp_path):
+    add_run(tmp_path, LORENZ, dtw=80)
+    assert said(tmp_path).startswith("rnn misses the goal with 1 trajectory (")
+
+
+def test_the_need_comes_in_time_points_and_trajectories(tmp_path):
+    for seed, need in enumerate((400, 410, 550)):
+        for size, rmse in ((need - 80, 0.003), (need, 0.001)):
+            told = {"dt": 0.01, "time_unit": "s", "trajectory_points": 1000}
+            data, metrics = RECORDING | {"rank_by": "rmse"}, {"rmse": rmse}
+            add_run(
+                tmp_path, data, metrics=metrics, told=told, held_out=[str(seed)], n_points=size, seed=seed
+            )
+    expected = (
+        "rnn needs 4.1 s [3.2, 5.5] of this data (410 points, 0.41 trajectories) to predict within 0.002."
+    )
+    assert said(tmp_path, goal="0.002").startswith(expected)
+    add_run(tmp_path, data, metrics=metrics)
+    assert [row["unit"] for row in needed_records(tmp_path)[::3]] == ["trajectories", "points"]
 
 
 def test_a_label_holds_only_what_differs(tmp_path):

@@ -106,5 +106,5 @@ def _recordings_agree(first: Curves, second: Curves, level: float) -> bool:
 def _by_recording(curves: Curves, seed: int, amount: int) -> dict[str, float]:
     """The goal's score on each held-out recording, or DTW where only that was stored."""
     result = curves.judged[seed][amount]
-    values = getattr(result, "per_start", {}).get(curves.goal.score.name, result.dtw)
+    values = result.per_start.get(curves.goal.score.name, result.dtw)
     return {name: value for name, value in zip(result.held_out, values, strict=False) if value is not None}

@@ -21,21 +21,21 @@ from gil_lightning.scores.base import RUNAWAY
 from gil_lightning.store import Result
 
 GROWN = 1.2  # an error this many times its lowest has grown
-State = Literal["unjudged", "met", "short", "levelled", "worsens", "unfitted", "diverged"]
+State = Literal["unjudged", "met", "short", "missed", "levelled", "worsens", "unfitted", "diverged"]
 
 
 def unit_of(run: RunConfig) -> str:
     """What a run's amount of training data is counted in."""
     if run.kind == "regression":
         return "samples"
-    return "points" if getattr(run, "n_points", None) else "trajectories"
+    return "points" if run.n_points else "trajectories"
 
 
 def amount_of(run: RunConfig) -> int:
     """How much data a run trains on, in `unit_of(run)`."""
     if run.kind == "regression":
         return int(run.settings()["data.n_train"])
-    return int(getattr(run, "n_points", None) or run.n_seq)
+    return int(run.n_points or run.n_seq)
 
 
 def mean_by_seed(results: Iterable[Result], value: Callable[[Result], float | None]) -> float:
@@ -103,7 +103,7 @@ class Curves:
     @cached_property
     def is_drawing(self) -> bool:
         """A single drawing has nothing held out, and so no need."""
-        return any(r.config.data.kind == "eight" or "curve_distance" in r.metrics for r in self.results)
+        return not all(result.is_held_out for result in self.results)
 
     @cached_property
     def is_searched(self) -> bool:
@@ -254,8 +254,11 @@ class Curves:
         curve = self.median_curve
         if curve and curve[self.largest] > GROWN * curve[self.best_amount]:
             return "worsens"
-        rising = len(curve) > 1 and curve[self.largest] >= curve[min(curve)]
-        return "levelled" if rising or (self.forecast and self.forecast.levelled) else "short"
+        if len(curve) < 2:
+            return "missed" if math.isnan(self.fitted) else "short"
+        earlier = [error for n, error in curve.items() if 2 * n <= self.largest or n == min(curve)]
+        flat = curve[self.largest] >= min(earlier) or (self.forecast and self.forecast.levelled)
+        return "levelled" if flat else "short"
 
     @property
     def stated_need(self) -> Need | None:
@@ -266,7 +269,7 @@ class Curves:
         """Converts at the rates of the deciding runs. A trajectory is a typical whole one."""
         runs = self.deciding
         if self.unit == "points":
-            lengths = [getattr(result, "trajectory_points", None) or math.nan for result in runs]
+            lengths = [result.trajectory_points or math.nan for result in runs]
             points, trajectories = amount, amount / median(lengths)
         else:
             lengths = [(result.train_points or math.nan) / amount_of(result.config) for result in runs]

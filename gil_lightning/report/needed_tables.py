@@ -12,7 +12,7 @@ from gil_lightning.report.words import duration, number, printable, ranges, span
 from gil_lightning.store.study import Row
 
 FORECAST = {"": "value", "_low": "low", "_high": "high"}  # the suffixes of its columns
-REMARKS = {"levelled": "levelled off", "worsens": "worse with more"}
+REMARKS = {"missed": (), "levelled": ("levelled off",), "worsens": ("worse with more",)}
 
 
 def parameters(lines: list[Line]) -> str:
@@ -31,7 +31,7 @@ def _cell(curves: Curves) -> str:
     if curves.state in ("unfitted", "diverged"):
         text = "did not fit" if curves.state == "unfitted" else "diverged"
     elif curves.state in REMARKS:
-        text, asides = f"not met by {curves.largest}", [REMARKS[curves.state]]
+        text, asides = f"not met by {curves.largest}", [*REMARKS[curves.state]]
     else:
         text = need_text(curves)
     if curves.need and curves.state not in ("met", "diverged") and math.isfinite(curves.final_score):

@@ -137,7 +137,8 @@ class Panel:
 
     @cached_property
     def is_drawing(self) -> bool:
-        return self.config.data.kind == "eight" or CURVE_DISTANCE in self.scores
+        """Whether the data is a single path, trained on whole, so that nothing is held out."""
+        return self.config.data.kind == "eight" or not all(r.is_held_out for r in results_of(self.runs))
 
     @property
     def counts_examples(self) -> bool:

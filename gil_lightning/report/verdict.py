@@ -44,7 +44,9 @@ def verdict(panel: Panel) -> Verdict:
     else:
         size = panel.shared_size
         given = "one drawing" if panel.is_drawing else amount_words(panel.unit, size)
-        text = f"{panel.score.title} from {given}."
+        text = f"{panel.score.title} from {given}" + (
+            ", which is also what is scored." if panel.is_drawing else "."
+        )
         sentences = [
             f"{name(ln)} scores {summary_text(ln.estimate(panel.score, size))}." for ln in panel.ranked
         ]
@@ -108,6 +110,8 @@ def sentence(model: str, curves: Curves, below_noise: bool = False) -> str:
                 f"{model} did not fit its own training data{there}, so nothing can be said of how much it "
                 f"takes; try {_remedy(curves, below_noise)}."
             )
+        case "missed":
+            return f"{model} misses the goal with {most} ({reached}); try other amounts to see why."
         case "worsens":
             best = amount_words(curves.unit, curves.best_amount)
             return (
@@ -149,7 +153,7 @@ def _noun(unit: str, amount: float) -> str:
 
 
 def _time_unit(curves: Curves) -> str:
-    return f" {printable(getattr(curves.results[-1], 'time_unit', None) or 'time units')}"
+    return f" {printable(curves.results[-1].time_unit or 'time units')}"
 
 
 def _leading_unit(curves: Curves, amount: float) -> tuple[float | None, str]:
