@@ -14,6 +14,7 @@ from gil_lightning.utils.errors import UserError
 PATH = np.array([[0.0, 5], [1, 7], [-2, 6]])
 
 
+@pytest.mark.slow
 def test_says_what_was_read(tmp_path, capsys):
     picture = tmp_path / "new" / "p.png"
     preview([PATH, np.tile(PATH, (2, 1))], [r"$\oops$", "手"], ["A note."], ["A repair."], picture, None)
@@ -25,6 +26,7 @@ def test_says_what_was_read(tmp_path, capsys):
         assert np.ptp(np.asarray(image.convert("RGB")), axis=2).any()  # has colour, so the paths are drawn
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dim", [1, 3, 16])
 def test_an_export_reads_back(tmp_path, dim):
     paths = [np.random.default_rng(n).normal(size=(n, dim)) for n in (3, 40, 17)]
@@ -47,12 +49,14 @@ def test_a_bad_export_loses_nothing(tmp_path, export, message):
     assert (tmp_path / "notes.csv").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_needs_neither_torch_nor_pyplot():
     code = "import sys, gil_lightning.cli.preview, gil_lightning.data.recordings; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "matplotlib.pyplot"} & set(modules)
 
 
+@pytest.mark.slow
 def test_the_readers_settings_can_be_typed(tmp_path, cli):
     angle = np.arange(60) / 5
     path = np.array([300 + np.cos(angle), 200 + np.sin(angle)])

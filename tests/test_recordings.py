@@ -63,6 +63,16 @@ SPELLINGS = {
     "decimal commas and spaces": TXY.replace(",", " ").replace(".", ","),
     "thousands": "x,y\n" + rows('"{x:,}","{y:,}"'),
     "thousands points": rows("{x:,};{y:,}").translate(str.maketrans(",.", ".,")),
+    "thousands spaces": rows("{x:,};{y:,}").translate(str.maketrans(",.", "\u202f,")),
+    "bars": TXY.replace(",", "|").replace(".", ","),
+    "spaces and tabs": rows("{t} {x}\t{y}"),
+    "tabs and dates with spaces": rows("4 March 2024 10:00:{k:02}\t{x}\t{y}"),
+    "three decimals after commas": rows("{x:.3f} {y:.3f}0").replace(".", ","),
+    "past midnight": pd.DataFrame(LOOP, pd.date_range("2024-01-01 23:30", periods=40, freq="min")).to_csv(
+        date_format="%I:%M %p", header=False
+    ),
+    "padded with zero bytes": XY + "\0" * 512,
+    "utf-16 without a mark": ("t,x,y\n" + TXY).encode("utf-16-le"),
     "minus signs": XY.replace("-", "−"),
     "title and units": "My loop,,\n\nRate,100,\nt,x,y\ns,mm,mm\n" + TXY,
     "title with a comma": "Trial 3, left hand\n" + TXY,
@@ -188,6 +198,7 @@ def test_a_jump_across_a_blank_line_is_reported(load):
     assert "line 42" in load(XY + "\n9000,9000\n9100,9100\n").warnings[0]
 
 
+@pytest.mark.slow
 @QUICK
 @given(st.lists(st.floats(0.5, 1.5), min_size=5, max_size=30))
 def test_uneven_times_become_even(tmp_path_factory, steps):
@@ -199,6 +210,7 @@ def test_uneven_times_become_even(tmp_path_factory, steps):
     assert np.diff(y) == pytest.approx(np.diff(y).mean(), rel=0.101)
 
 
+@pytest.mark.slow
 @QUICK
 @given(
     st.sampled_from([text[:260] for text in SPELLINGS.values() if isinstance(text, str)]),
@@ -346,3 +358,33 @@ def test_inputs_come_last_and_may_be_constant(load):
     assert (result.columns, result.inputs, result.names) == (["x", "y"], ["u"], ["0", "1"])
     assert np.array_equal(np.concatenate(result.paths), np.column_stack([LOOP, np.arange(40) // 20]))
     assert (result.dt, result.warnings) == (pytest.approx(0.02), [])
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "unit"),
+    [
+        ("t", "{t}", None),
+        ("t (s)", "{t}", "s"),
+        ("time_ms", "{k}", "ms"),
+        ("Year", "19{k:02}", "years"),
+        ("time (h)", "10:00:{k:02}", "s"),
+    ],
+)
+def test_the_unit_of_time_is_the_one_that_the_file_states(load, name, cell, unit):
+    result = load(f"{name},x,y\n" + rows(cell + ",{x},{y}"))
+    assert (result.timed, result.time_unit) == (True, unit)
+    assert not load(XY).timed
+
+
+@pytest.mark.skipif(not REAL.is_dir(), reason="the real recordings are absent")
+@pytest.mark.parametrize(
+    ("name", "options", "points", "dt"),
+    [
+        ("silverbox/SNLS80mV.csv", {"inputs": ("V1",), "rows": (40650, 105712)}, 65062, 1),
+        ("tanks/dataBenchmark.csv", {"inputs": ("uEst",), "columns": ("yEst",)}, 1024, 4),
+        ("emps/DATA_EMPS.mat", {"inputs": ("vir",), "variable": ("t", "qm", "vir")}, 24841, 0.001),
+    ],
+)
+def test_the_benchmarks_are_read_as_they_are(name, options, points, dt):
+    result = read(REAL / "benchmarks" / name, **options)
+    assert (result.paths[0].shape, result.dt, result.warnings) == ((points, 2), pytest.approx(dt), [])

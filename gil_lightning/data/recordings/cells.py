@@ -3,9 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from babel import Locale
+from babel.numbers import parse_decimal
 
 from gil_lightning.data.recordings.names import plain
 from gil_lightning.data.recordings.table import Table, hint, shown
@@ -20,33 +23,35 @@ PERIOD = (  # 2001-03, 2001M03, 2001 Q1, 2001-W09, 03/2001, Q1 2001, Mar-01
 )
 _MOMENT = re.compile(r"\d:\d\d|\d{1,4}([-/.])\w{1,3}\1\d{2,4}$|[a-z]{3}.* \d{4}$", re.I)
 STAMP = re.compile(rf"{_MOMENT.pattern}|^(?:{PERIOD})$", re.I)
-_NUMBER = {
-    point: re.compile(
-        rf"[-+]?(\d+|[1-9]\d?\d?([{group} '’]\d{{3}})+|(?=[{point}]\d))([{point}]\d*)?(e[-+]?\d+)?"
-    )
-    for point, group in (".,", ",.")
-}
-_TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+_LOCALES = {".": Locale("en"), ",": Locale("de")}  # by their decimal mark
+_SIGNS = {point: str.maketrans("− '’_", f"-{3 * group}?") for point, group in (".,", ",.")}
 
 
 def number(cell: object, decimal: str) -> float:
-    """NaN for a missing value, and infinity for what is no number."""
-    text = plain(cell).replace("−", "-")
-    if _NUMBER[decimal].fullmatch(text):
-        return float(text.translate(_TO_PYTHON[decimal]))
-    return math.nan if text in MISSING else math.inf
+    """The cell's number: NaN for a missing value, and infinity for what is no number."""
+    text = plain(cell).translate(_SIGNS[decimal])
+    try:
+        return float(parse_decimal(text, _LOCALES[decimal], strict=True))
+    except (ValueError, ArithmeticError):
+        return math.nan if text in MISSING else math.inf
 
 
+def is_number(cell: str) -> bool:
+    return any(math.isfinite(number(cell, decimal)) for decimal in _LOCALES)
+
+
+@lru_cache(maxsize=2**16)
 def is_value(cell: str) -> bool:
-    if any(math.isfinite(number(cell, decimal)) for decimal in ".,"):
-        return True
-    return len(cell) < 40 and bool(_MOMENT.search(cell)) and not re.search(r"[;|\t]|,.*,|^\D{10}|: ", cell)
+    """Whether a cell is a number or a time, and so no part of a title or header."""
+    moment = len(cell) < 40 and _MOMENT.search(cell) and not re.search(r"[;|\t]|,.*,|^\D{10}|: ", cell)
+    return is_number(cell) or bool(moment)
 
 
 def as_floats(column: pd.Series, decimal: str) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64)
-    return np.array([number(cell, decimal) for cell in column.to_numpy()], dtype=np.float64)
+    codes, distinct = pd.factorize(column)
+    return np.array([*(number(cell, decimal) for cell in distinct.to_numpy()), np.nan])[codes]
 
 
 def _sample(table: Table, column: int) -> pd.Series:

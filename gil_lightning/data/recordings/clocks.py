@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gil_lightning.data.recordings import cells, dates
-from gil_lightning.data.recordings.names import period, plain, step_power
+from gil_lightning.data.recordings import cells, dates, lookup
+from gil_lightning.data.recordings.names import period, plain, step_power, time_unit
+from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import Remarks, Table
 
 SECONDS: dict[str, float] = {"week": 7 * dates.DAY, "day": dates.DAY, "hour": 3600, "minute": 60, "second": 1}
@@ -20,16 +21,31 @@ class Clock:
     columns: list[int]
     times: np.ndarray
 
+    def unit(self, table: Table) -> str | None:
+        """The unit of `times`, if the file states it. Dates, and clocks of several columns, count seconds."""
+        first = self.columns[0]
+        written = cells.as_floats(table.cells[first].iloc[:100], table.decimal)
+        converted = np.isfinite(written).any() and not np.array_equal(
+            written, self.times[:100], equal_nan=True
+        )
+        if converted or len(self.columns) > 1 or cells.is_stamps(table, first):
+            return "s"
+        return time_unit(table.heading(first).leaf)
 
-def with_stated_step(table: Table) -> Table:
+
+def with_stated_step(table: Table, config: RecordingConfig) -> Table:
     """Takes the time step from a column such as `Ts` or `fs` that holds one value, and empties it."""
+    chosen = [
+        c for name in (*(config.columns or ()), *(config.inputs or ())) for c in lookup.matching(table, name)
+    ]
     for column in table.cells.columns:
-        if power := step_power(table.heading(column).leaf):
-            values = cells.as_floats(table.cells[column].dropna(), table.decimal)
-            if len(values) and 0 < values.min() == values.max() < np.inf:
+        power = step_power(table.heading(column).leaf)
+        if power and column not in chosen and table.cells[column].nunique() == 1:
+            value = float(cells.as_floats(table.cells[column].dropna(), table.decimal)[0])
+            if 0 < value < np.inf:
                 emptied = table.cells.copy(deep=False)
                 emptied[column] = np.nan
-                return replace(table, cells=emptied, step=float(values[0] ** power))
+                return replace(table, cells=emptied, step=value**power)
     return table
 
 

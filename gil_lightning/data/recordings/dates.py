@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,14 @@ from gil_lightning.data.recordings.table import Remarks, Table
 DAY = 86_400
 MONTH = 2_629_746  # on average
 LEAP = 11  # times the usual step
-_CLOCK = r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)"
+_CLOCK = r"(?:\d+ days? )?(?:\d+:)?\d+:\d\d(?:\.\d+)?"
+_PERIODS: list[tuple[str, Any, str]] = [  # that pandas does not guess: pattern, new spelling, and its format
+    (r"(\d{4})[- ]?M(\d\d?)", r"\1-\2", "%Y-%m"),
+    (r"(\d{4})[- ]?W(\d\d?)", r"\1 \2 1", "%G %V %u"),
+    (r"(\d{4})[- ]?Q(\d)", lambda found: f"{found[1]}-{3 * int(found[2])}", "%Y-%m"),
+    (r"Q(\d)[- /]?(\d{4})", lambda found: f"{found[2]}-{3 * int(found[1])}", "%Y-%m"),
+    (r"([a-z]{3}-\d\d)", r"\1", "%b-%y"),
+]
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by the number of digits
 
 
@@ -27,7 +35,14 @@ def _leaps(stamps: pd.Series) -> bool:
 
 def _dates(text: pd.Series, remarks: Remarks) -> pd.Series:
     """Only differences matter, so of day-first and month-first the reading without leaps is right."""
-    if re.match(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?$", text.dropna().iloc[0]):
+    first = text.dropna().iloc[0]
+    for pattern, spelling, form in _PERIODS:
+        if re.fullmatch(pattern, first, re.I):
+            text = text.str.replace(re.compile(pattern, re.I), spelling, regex=True)
+            stamps = pd.to_datetime(text, format=form, errors="coerce")
+            wraps = form == "%b-%y" and stamps.dt.year.max() == 2068  # two digits are read as 1969 to 2068
+            return stamps.mask(wraps & (stamps.dt.year > 2050), stamps - pd.DateOffset(years=100))
+    if re.match(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?$", first):
         return pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
     readings = []
     for dayfirst in (False, True):
@@ -48,22 +63,13 @@ def _dates(text: pd.Series, remarks: Remarks) -> pd.Series:
     return best.fillna(others.dt.as_unit("us"))
 
 
-def _periods(text: pd.Series) -> pd.Series:
-    """The first day of each month, quarter or week."""
-    text = text.str.lower().where(text.str.fullmatch(cells.PERIOD, case=False, na=False))
-    first = text.dropna().iloc[0]
-    if first.startswith(cells.MONTHS):
-        stamps = pd.to_datetime(text, format="%b-%Y" if len(first) > 6 else "%b-%y", errors="coerce")
-        wraps = len(first) == 6 and stamps.dt.year.max() == 2068  # two digits are read as 1969 to 2068
-        return stamps.mask(stamps.dt.year > 2050, stamps - pd.DateOffset(years=100)) if wraps else stamps
-    year = text.str.extract(r"(\d{4})(?:\D|$)")[0]
-    count = text.str.replace(r"\d{4}(\D|$)|\D", "", regex=True)
-    if "w" in first:
-        return pd.to_datetime(year + " " + count + " 1", format="%G %V %u", errors="coerce")
-    month = 3 * count.astype(float) - 2 if "q" in first else count.astype(float)
-    return pd.to_datetime(
-        pd.DataFrame({"year": year.astype(float), "month": month, "day": 1}), errors="coerce"
-    )
+def _clock(text: pd.Series, dated: bool) -> np.ndarray:
+    """Seconds from times such as 13:05:09.5, `2 days 13:05:09` and 13:05."""
+    short = text.str.count(":") == 1
+    values = pd.to_timedelta(text.mask(short, "00:" + text), errors="coerce").dt.total_seconds().to_numpy()
+    midnight = ((values[:-1] // 60 == 23) & (values[1:] < 60)).any() and np.nanmax(values) < 24 * 60
+    hours = short.sum() == text.count() and not np.nansum(values % 1) and (dated or midnight)
+    return values * (60 if hours else 1)
 
 
 def _compact(values: np.ndarray) -> pd.Series | None:
@@ -121,21 +127,12 @@ def times(table: Table, column: int, remarks: Remarks, dated: bool = False) -> n
     if stamps.dtype.kind in "mM":
         return _elapsed(stamps) if stamps.dtype.kind == "m" else seconds(stamps, remarks)
     text = stamps.astype("str").str.strip()
-    if text.iloc[:: len(text) // 1000 + 1].str.contains(",", regex=False).any():
-        text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     text = text.mask(text.str.lower().isin(cells.MISSING))
     head = text.dropna().iloc[:200]
-    if head.str.fullmatch(_CLOCK).mean() > 0.5:
-        hours, minutes, rest = text.str.extract(f"^{_CLOCK}$").to_numpy(np.float64).T
-        values = 3600 * np.nan_to_num(hours) + 60 * minutes + rest
-        midnight = ((minutes[:-1] == 23) & (minutes[1:] == 0)).any() and np.nanmax(minutes) == 23
-        if np.isnan(hours).all() and not np.nansum(rest % 1) and (dated or midnight):
-            values *= 60
-        values[1:] += DAY * np.cumsum(np.diff(values) <= 3600 - DAY)  # past midnight
-    elif re.match(r"\d+ days? ", head.iloc[0]):
-        values = _elapsed(pd.to_timedelta(text, errors="coerce"))
-    else:
-        periodic = head.str.fullmatch(cells.PERIOD, case=False).mean() > 0.5
-        values = seconds(_periods(text) if periodic else _dates(text, remarks), remarks)
+    clock = head.str.fullmatch(_CLOCK).mean() > 0.5
+    values = _clock(text, dated) if clock else seconds(_dates(text, remarks), remarks)
+    if clock or head.str.fullmatch(rf"{_CLOCK} ?[ap]m", case=False).all():
+        values = values + DAY * np.cumsum(np.diff(values, prepend=np.nan) <= 3600 - DAY)  # past midnight
     cells.refuse(table, column, np.isnan(values) & text.notna().to_numpy(), "a time")
     return values

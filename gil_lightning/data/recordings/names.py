@@ -8,19 +8,8 @@ _UNITS = {"s", "sec", "secs", "second", "seconds", "ms", "msec", "millis", "mill
 _UNITS |= {"nsec", "nsecs", "nanosec", "micros", "microseconds", "nanoseconds", "min", "minutes", "hours"}
 _LENGTHS = {"m", "cm", "mm", "μm", "um", "nm", "km", "px", "pixel", "pixels", "in", "deg", "rad", "°"}
 _TIME = {"time", "times", "timestamp", "timestamps", "stamp", "datetime", "date", "elapsed", "clock"}
-_TIME |= {
-    "timecode",
-    "zeit",
-    "zeitstempel",
-    "datum",
-    "temps",
-    "tiempo",
-    "tempo",
-    "tijd",
-    "время",
-    "时间",
-    "時間",
-}
+_TIME |= {"timecode", "zeit", "zeitstempel", "datum", "temps"}
+_TIME |= {"tiempo", "tempo", "tijd", "время", "时间", "時間"}
 _FRAME = {"frame", "frames", "step", "timestep", "sample", "tick", "row", "seq", "slice", "point", "unnamed"}
 _ID = {"track", "trial", "stroke", "trajectory", "traj", "demo", "demonstration", "episode", "run", "rep"}
 _ID |= {"recording", "sequence", "subject", "participant", "session", "repetition", "particle", "path"}
@@ -46,37 +35,16 @@ _CALENDAR = {
     "nanosecond": ("nanoseconds", "ns", "nsec", "nsecs", "nanosec"),
 }
 _PERIODS = {word: unit for unit, others in _CALENDAR.items() for word in (unit, *others)}
-_ANGLES = {
-    "angle",
-    "theta",
-    "phi",
-    "psi",
-    "θ",
-    "φ",
-    "ψ",
-    "phase",
-    "yaw",
-    "pitch",
-    "roll",
-    "heading",
-    "bearing",
-}
+_SYMBOLS = {"second": "s", "millisecond": "ms", "microsecond": "µs", "nanosecond": "ns", "minute": "min"}
+_ANGLES = {"angle", "theta", "phi", "psi", "θ", "φ"}
+_ANGLES |= {"ψ", "phase", "yaw", "pitch", "roll", "heading", "bearing"}
 _ANGLES |= {"azimuth", "course", "direction", "orientation", "rotation", "lon", "lng", "longitude", "winkel"}
 _SPEEDS = {"velocity", "vel", "speed", "dot", "momentum", "omega", "ω", "u", "v", "w"}
 _SPEED = re.compile(r"(v|vel|d|p|w|omega)[xyz](dt)?|[xyz](dot|vel|d)|[ẋẏż]")
-_OUTCOMES = {
-    "reward",
-    "rewards",
-    "done",
-    "dones",
-    "terminal",
-    "terminated",
-    "truncated",
-    "success",
-    "discount",
-}
+_OUTCOMES = {"reward", "rewards", "done", "dones"}
+_OUTCOMES |= {"terminal", "terminated", "truncated", "success", "discount"}
 _INTERVALS = re.compile(r"ts|dt|delta t|time ?step|sampl(e|ing) ?(time|period|interval)")
-_RATES = re.compile(r"fs|fps|rate|(sampl(e|ing)|frame) ?(rate|freq|frequency)")
+_RATES = re.compile(r"fs|fps|(sampl(e|ing)|frame) ?(rate|freq|frequency)")
 _ROS = {"field", "header"}  # what rostopic puts before a name
 
 
@@ -121,6 +89,14 @@ def role(name: str) -> str | None:
 def period(name: str) -> str | None:
     """The unit of calendar or clock that a column counts, as year for `Year`."""
     return _PERIODS.get(" ".join(word for word in words(name) if word not in (*_ROS, "stamp", "decimal")))
+
+
+def time_unit(name: str) -> str | None:
+    """The unit that the name of a time column states, as ms for `t (ms)` and `time_ms`."""
+    parts = words(re.sub(r"[()\[\]]", " ", name))
+    units = [_PERIODS.get({"s": "second", "μs": "us", "h": "hour"}.get(word, word)) for word in parts]
+    unit = next(filter(None, reversed(units)), None)
+    return _SYMBOLS.get(unit, f"{unit}s") if unit else None
 
 
 def quality(name: str) -> str | None:

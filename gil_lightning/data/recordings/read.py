@@ -34,6 +34,8 @@ class Recordings:
     inputs: list[str]  # the U inputs, which come last
     names: list[str]  # one for each path, all different
     dt: float  # between points, in the file's unit of time; 1 without times
+    timed: bool  # whether any file gives times or a time step
+    time_unit: str | None  # of dt, as s or ms, where the files state it
     notes: list[str]  # how the files were understood
     warnings: list[str]  # what was repaired, or is in doubt
     files: list[Path]
@@ -48,6 +50,7 @@ class _Part:
     names: list[str] | None
     inputs: list[str]
     tracks: list[Track]
+    time_unit: str | None
 
     @property
     def dim(self) -> int:
@@ -58,7 +61,8 @@ def _part(file: Path, table: Table, config: RecordingConfig, remarks: Remarks) -
     roles = find_roles(table, config, remarks)
     names = [table.label(column) for column in roles.coordinates] if table.header else None
     inputs = [table.label(c) if table.header else f"u{i + 1}" for i, c in enumerate(roles.inputs)]
-    return _Part(file, table.key, table.source, names, inputs, find_tracks(table, roles, config, remarks))
+    tracks, unit = find_tracks(table, roles, config, remarks), roles.clock and roles.clock.unit(table)
+    return _Part(file, table.key, table.source, names, inputs, tracks, unit)
 
 
 @contextmanager
@@ -73,7 +77,8 @@ def _read_parts(files: list[Path], config: RecordingConfig, remarks: Remarks) ->
     parts, request = [], Request(config, remarks)
     for file in files:
         with _reading(file):
-            for table in map(with_stated_step, read_tables(file, request)):
+            for table in read_tables(file, request):
+                table = with_stated_step(table, config)
                 parts += [
                     _part(file, curve, config, remarks) for curve in side_by_side(table, config, remarks)
                 ]
@@ -143,7 +148,17 @@ def read_recordings(config: RecordingConfig) -> Recordings:
         notes[MAX_NOTES - 1 :] = [
             f"And {len(notes) - MAX_NOTES + 1:,} more notes: preview one file to see its own."
         ]
-    measured = [track.measured for track in even]
+    units = {part.time_unit for part in parts} - {None}
     return Recordings(
-        paths, columns, model.inputs, _names(parts), float(dt), notes, remarks.warnings(), files, measured
+        paths=paths,
+        columns=columns,
+        inputs=model.inputs,
+        names=_names(parts),
+        dt=float(dt),
+        timed=any(track.step for track in tracks),
+        time_unit=units.pop() if len(units) == 1 else None,
+        notes=notes,
+        warnings=remarks.warnings(),
+        files=files,
+        measured=[track.measured for track in even],
     )

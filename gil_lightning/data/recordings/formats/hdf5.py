@@ -113,10 +113,12 @@ def _variables(root: Any) -> Variables:
     def visit(path: str, node: Any) -> None:
         if any(path.startswith(frame) for frame in frames):
             return
-        owner = path.removesuffix("starting_time")  # where NWB keeps the rate of the data beside it
-        for name in filter(step_power, node.attrs):
-            if np.size(value := node.attrs[name]) == 1:
-                variables[f"{owner.rstrip('/')}/{name}".lstrip("/")] = Variable.of(np.asarray(value))
+        stated = {f"{path}/{name}": node.attrs[name] for name in node.attrs if step_power(name)}
+        if path.endswith("starting_time") and "rate" in node.attrs:  # of the NWB data beside it
+            stated[path.removesuffix("starting_time") + "sampling_rate"] = node.attrs["rate"]
+        for name, value in stated.items():
+            if np.size(value) == 1:
+                variables[name.lstrip("/")] = Variable.of(np.asarray(value))
         if hasattr(node, "keys") and _text(node.attrs.get("pandas_type", "")).startswith("frame"):
             frames.append(f"{path}/")
             parts = [node[name] for name in node if name == "table" or name.endswith("_values")]

@@ -3,11 +3,11 @@
 import csv
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
-from gil_lightning.data.recordings.cells import MISSING, STAMP, is_value, number
+from gil_lightning.data.recordings.cells import MISSING, is_number, is_value, number
 from gil_lightning.data.recordings.formats.header import find_header, is_header
 from gil_lightning.data.recordings.names import is_unit, plain, role
 from gil_lightning.data.recordings.table import Heading, Remarks, shown
@@ -32,19 +32,26 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
+def _outline(line: str) -> str:
+    """A row without its padding. Numbers that only blanks part become zeros, whatever their decimal mark."""
+    line = re.sub(r" *([,;|\t]) *", r"\1", line[:2000].strip(" "))
+    parts = line.split()
+    tabbed = "\t" in line and all(is_value(cell) for cell in line.split("\t") if cell)
+    spaced = len(parts) > 1 and is_value(parts[0]) and all(map(is_number, parts[1:])) and not tabbed
+    return " ".join("0" * len(parts) if spaced else re.split(" +", line))
+
+
 def _separator(lines: list[str]) -> str:
-    """The one that leaves the most digits in cells that are numbers."""
-
-    def score(separator: str) -> int:
-        rows = [split(line, separator) for line in lines]
-        if 2 * sum(len(row) > 1 for row in rows) < len(rows):
-            return 0
-        numbers = [cell for row in rows for cell in row if is_value(cell) and not STAMP.search(cell)]
-        return sum(map(str.isdigit, "".join(numbers)))
-
-    scores = {separator: score(separator) for separator in SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best] else ";"  # one column
+    """Sniffed from the rows that have the usual number of cells, which leaves out titles and totals."""
+    alike = defaultdict(list)
+    for line in map(_outline, lines):
+        alike[tuple(map(line.count, SEPARATORS))].append(line)
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(SEPARATORS)
+    try:
+        return sniffer.sniff("\n".join(max(alike.values(), key=len)[:10]), "".join(SEPARATORS)).delimiter
+    except csv.Error:  # one column has no separator
+        return ";"
 
 
 def _first_row(rows: Rows, width: int, numeric: list[int]) -> int | None:
@@ -70,6 +77,8 @@ def _first_row(rows: Rows, width: int, numeric: list[int]) -> int | None:
 
 def _decimal(source: str, rows: Rows, numeric: list[int], separator: str, remarks: Remarks) -> str:
     cells = [(line, c, row[c]) for line, row in rows.items() for c in numeric if c < len(row)]
+    if not any("," in cell or cell.count(".") > 1 for _, _, cell in cells):
+        return "."
     readings = [(number(cell, "."), number(cell, ",")) for _, _, cell in cells]
     points = sum(math.isfinite(a) and math.isinf(b) for a, b in readings)
     commas = sum(math.isfinite(b) and math.isinf(a) for a, b in readings)
@@ -132,7 +141,10 @@ def find_layout(
     numeric = [c for c in range(width) if 4 * sum(is_value(r[c]) for r in body if c < len(r)) > len(body)]
     first = _first_row(rows, width, numeric) if numeric else None
     if first is None:
-        raise UserError(f"{source} has no rows of numbers up to line {max(lines):,}.")
+        raise UserError(
+            f"{source} has no rows of numbers up to line {max(lines):,}, if {SEPARATORS[separator]} separate "
+            "its columns. A first line such as sep=, names another separator."
+        )
     above = [row for line, row in rows.items() if line < first]
     data = {line: row for line, row in rows.items() if line >= first}
     lengths = [len(row) for row in data.values()]

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
 
+import chardet
 import numpy as np
 import pandas as pd
-from bs4 import UnicodeDammit
 
 from gil_lightning.data.recordings import cells
 from gil_lightning.data.recordings.formats import tabulate
@@ -20,6 +20,7 @@ from gil_lightning.utils.errors import UserError
 
 HEAD = 400  # lines that decide the layout
 MAX_LINE = 20_000  # characters
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _COMMENT = (
     r'[ \t"]*(#(?!N/A|[A-Z/0]+[!?]|\d*#*"?[,;\t][\s"]*[-\d])|%|//|```)'  # not #DIV/0!, nor an id like #1
 )
@@ -28,11 +29,12 @@ _SUMMARY = re.compile(r'"?(grand )?(totals?|sum|mean|average)\b', re.I)
 
 
 def _lines(file: Path) -> list[str]:
-    encodings = ["utf-8", "windows-1252", "latin-1"]  # after the one that a byte-order mark names
     content = file.read_bytes()
-    text = UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
-    if len(re.findall("[\1-\10\16-\31]", text[:4096])) > 3:
+    written = content.rstrip(b"\0")  # loggers pad their files
+    encoding = chardet.detect(written, max_bytes=len(content) + 1, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
         raise UserError(f"{file} is not a text file. Save it as CSV, .xlsx, .npy, .mat, HDF5 or Parquet.")
+    text = content.decode(encoding, "replace")
     lines = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     if len(longest := max(lines, key=len)) > MAX_LINE:
         raise UserError(

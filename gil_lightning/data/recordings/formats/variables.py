@@ -53,7 +53,7 @@ def is_clock(path: str) -> bool:
 
 
 def stated_steps(variables: Variables) -> dict[str, float]:
-    """The time step that a single value such as `Ts` or `rate` gives, by the path of its group."""
+    """The time step that a single value such as `Ts` or `fs` gives, by the path of its group."""
     steps = {}
     for path, variable in variables.items():
         if variable.size == 1 and variable.dtype.kind in "iuf" and (power := step_power(leaf(path))):
