@@ -12,8 +12,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
 from gil_lightning.cli import draw
-from gil_lightning.config import RecordingConfig
 from gil_lightning.data.recordings.read import read_recordings
+from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.utils.errors import UserError
 
 pytest.importorskip("tkinter")

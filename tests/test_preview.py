@@ -7,8 +7,8 @@ from PIL import Image
 from scipy.io import savemat
 
 from gil_lightning.cli.preview import preview
-from gil_lightning.config import RecordingConfig
 from gil_lightning.data.recordings.read import read_recordings
+from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.utils.errors import UserError
 
 PATH = np.array([[0.0, 5], [1, 7], [-2, 6]])

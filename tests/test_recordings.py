@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gil_lightning.config import RecordingConfig
 from gil_lightning.data.recordings import files
 from gil_lightning.data.recordings.read import read_recordings
+from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.utils.errors import UserError
 
 REAL = Path(__file__).parents[2] / "shared" / "data"

@@ -5,17 +5,16 @@ import os
 import shlex
 from pathlib import Path
 
-from gil_lightning.cli.parser import Parser
+from gil_lightning.cli.parser import Parser, check_output
 from gil_lightning.store.files import write_atomically
 from gil_lightning.utils.errors import UserError
 
 
 def _check_target(file: Path, overwrite: bool) -> None:
-    """Before the window opens, so that no drawing is made in vain."""
+    """Refuses a file that cannot be saved, before any drawing is made in vain."""
     if file.suffix.lower() != ".csv" or os.path.isdir(file):
         raise UserError(f"Cannot draw into {file}: name a file that ends in .csv.")
-    if os.path.lexists(file) and not overwrite:
-        raise UserError(f"{file} exists. Choose another name, or add --overwrite to replace it.")
+    check_output(file, overwrite)
     if not os.path.isdir(file.parent) or not os.access(file.parent, os.W_OK):
         raise UserError(f"Cannot write {file}: {file.parent} is not a folder that can be written to.")
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from gil_lightning.report.fonts import fonts_for
+from gil_lightning.report.fonts import font_families
 
 MAX_DRAWN = 50  # trajectories
 MAX_VERTICES = 20_000  # in one panel
@@ -57,8 +57,6 @@ def _figure(paths: list[np.ndarray], columns: list[str]) -> Figure:
 
 
 def as_png(paths: list[np.ndarray], columns: list[str]) -> io.BytesIO:
-    with rc_context({"text.parse_math": False}), fonts_for(columns) as warnings:
-        for text in warnings:
-            print(f"Warning: {text}")
+    with rc_context({"text.parse_math": False, "font.family": font_families()}):
         _figure(paths, columns).savefig(image := io.BytesIO(), format="png", dpi=110)
     return image

@@ -7,10 +7,10 @@ import numpy as np
 
 from gil_lightning.cli.parser import Parser
 from gil_lightning.cli.picture import as_png
-from gil_lightning.config import RecordingConfig
 from gil_lightning.data.dataset import pad
 from gil_lightning.data.recorded import warnings_of
 from gil_lightning.data.recordings.read import read_recordings
+from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import some
 from gil_lightning.store.files import write_atomically
 from gil_lightning.sweep.configs import open_configs

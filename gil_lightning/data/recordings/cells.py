@@ -60,7 +60,7 @@ def _sample(table: Table, column: int) -> pd.Series:
 
 
 def is_numeric(table: Table, column: int) -> bool:
-    """True of a column of numbers with some bad cells too, so that those are reported."""
+    """Whether a column holds numbers. Some bad cells are allowed, so that they are reported later."""
     values = as_floats(_sample(table, column), table.decimal)
     return bool(np.isfinite(values).sum() >= max(1, np.isinf(values).sum() / 3))
 
@@ -85,13 +85,13 @@ def refuse(table: Table, column: int, bad: np.ndarray, wanted: str, mark: str | 
 
 
 def is_mark(values: np.ndarray, mark: float) -> np.ndarray:
-    """A mark that has a fraction, or many digits, may have been through single precision."""
+    """Which values equal the mark, allowing for rounding to single precision."""
     exact = float(mark).is_integer() and abs(mark) < 2**24
     return values == mark if exact else np.abs(values - mark) <= 1e-7 * abs(mark)
 
 
 def numbers(table: Table, column: int, marks: Sequence[str | float] | None = None) -> np.ndarray:
-    """`marks` are given for coordinates: the ones that could be no coordinate are missing values."""
+    """A column as floats, refusing any other cell. `marks` that are text or out of range become NaN."""
     cells = table.cells[column]
     values = as_floats(cells, table.decimal)
     for mark in marks or ():

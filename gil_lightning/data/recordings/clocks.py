@@ -50,14 +50,14 @@ def with_stated_step(table: Table, config: RecordingConfig) -> Table:
 
 
 def steps_of(values: np.ndarray, owner: np.ndarray) -> np.ndarray:
-    """From each known value to the next of its trajectory."""
+    """The differences between successive known values within each trajectory."""
     known = np.flatnonzero(~np.isnan(values))
     known = known[np.argsort(owner[known], kind="stable")]
     return np.diff(values[known])[np.diff(owner[known]) == 0]
 
 
 def counts_up(steps: np.ndarray) -> bool:
-    """Like a clock or a counter, even one that restarts, repeats or skips."""
+    """Whether these are the steps of a clock or counter, even one that restarts, repeats or skips."""
     rises = steps[steps > 0]
     if not len(rises) or np.mean(steps >= 0) < 0.75 or np.mean(steps < 0) > 0.25 * np.mean(steps > 0):
         return False
@@ -76,7 +76,7 @@ def _count(table: Table, column: int) -> np.ndarray:
 
 
 def calendar_columns(table: Table, columns: list[int], dated: bool) -> list[int]:
-    """Those that count years, months and so on, by their values as well as by their names."""
+    """The columns that count years, months and so on, by their values and their names."""
     found: list[int] = []
     for unit in ("year", *_MOST):
         for column in (c for c in columns if period(table.heading(c).leaf) == unit):
@@ -97,14 +97,14 @@ def calendar_columns(table: Table, columns: list[int], dated: bool) -> list[int]
 
 
 def is_label(table: Table, clock: Clock, owner: np.ndarray) -> bool:
-    """A day, month or year that many rows share says too little of their times. Years never start again."""
+    """Whether so many rows share a day, month or year that it is a label and no clock."""
     repeats = pd.DataFrame({"owner": owner, "time": clock.times}).duplicated().mean() > 0.1
     years = period(table.heading(clock.columns[0]).leaf) == "year"
     return bool(repeats and not (years and (steps_of(clock.times, owner) < 0).any()))
 
 
 def _together(table: Table, columns: list[int], remarks: Remarks) -> Clock | None:
-    """Year and month; a date and a time of day; seconds and nanoseconds."""
+    """One clock from several columns, such as a date and a time of day, or None."""
     stamps = [c for c in columns if cells.is_stamps(table, c)]
     parts = {unit: c for c in columns if c not in stamps and (unit := period(table.heading(c).leaf))}
     count = {unit: _count(table, column) for unit, column in parts.items()}
@@ -139,7 +139,7 @@ def _together(table: Table, columns: list[int], remarks: Remarks) -> Clock | Non
 def choose_clock(
     table: Table, timers: list[int], frames: list[int], owner: np.ndarray, remarks: Remarks
 ) -> Clock | None:
-    """A date beside a time, or a frame beside a time in whole seconds: the finest tells the most."""
+    """The finest clock among the time and frame columns, or None."""
 
     def detail(values: pd.Series | np.ndarray) -> int:
         return int(pd.Series(values).groupby(owner).nunique().sum())

@@ -99,7 +99,7 @@ def _check_count(table: Table, coordinates: list[int]) -> None:
 def _check_no_clock(
     table: Table, columns: list[int], owner: np.ndarray, timed: bool, remarks: Remarks
 ) -> None:
-    """An unexplained column that behaves like time is never silently a coordinate."""
+    """Refuses a guessed coordinate that counts up like a time. In a 3-D array it only warns."""
     counting = []
     for column in columns:
         if role(name := table.heading(column).leaf) == "axis" or is_motion(name):
@@ -126,7 +126,7 @@ def _check_no_clock(
 
 
 def _check_order(table: Table, timers: list[int], owner: np.ndarray, remarks: Remarks) -> None:
-    """Where the user has set time aside."""
+    """Warns if, with data.time=none, the rows are not in the order of their times."""
     steps = [_steps(table, c, owner) for c in timers if table.cells[c].dtype.kind in "iuf"]
     for column in (c for c in timers if cells.is_stamps(table, c)):
         try:

@@ -36,7 +36,7 @@ def _alike(blocks: Blocks) -> Blocks:
 
 
 def _by_turns(headings: dict[int, Heading]) -> Blocks:
-    """x, y, x, y; or x, y, x.1, y.1 as pandas saves that again."""
+    """The blocks of a header that repeats: x, y, x, y, or x, y, x.1, y.1 as pandas saves it."""
     blocks: Blocks = {}
     seen: dict[str, int] = {}
     for column, heading in headings.items():
@@ -48,7 +48,7 @@ def _by_turns(headings: dict[int, Heading]) -> Blocks:
 
 
 def _by_name(headings: dict[int, Heading], numbered: bool) -> Blocks:
-    """x1, y1, x2, y2; or left_t, left_x, right_t, right_x."""
+    """The blocks of a header such as x1, y1, x2, y2, or left_t, left_x, right_t, right_x."""
     blocks: Blocks = {}
     for column, heading in headings.items():
         parts = words(heading.leaf)
@@ -108,7 +108,7 @@ def _divided(table: Table, columns: list[int], count: int) -> Blocks:
 
 
 def _judge(table: Table, columns: list[int], repeat: _Repeat, remarks: Remarks) -> bool:
-    """Markers share their times. Where nothing shows which it is, they stay one path."""
+    """Whether the blocks are separate recordings, rather than the markers of one body."""
     blocks = repeat.blocks
     inside = {column for block in blocks.values() for column in block}
     beside = [c for c in columns if c not in inside]
@@ -139,7 +139,7 @@ def _suggest(count: int, remarks: Remarks) -> None:
 
 
 def _suggest_by_ends(table: Table, columns: list[int], remarks: Remarks) -> None:
-    """Without telling names, curves show by where their columns end."""
+    """Suggests data.curves if groups of columns end at different rows."""
     ends = np.array(_ends(table, columns))
     edges = np.flatnonzero(np.diff(ends)) + 1
     if len(edges) and ends.max() - ends.min() > 1:
@@ -170,7 +170,7 @@ def _blocks(table: Table, config: RecordingConfig, remarks: Remarks) -> Blocks:
 
 
 def _without_other_clocks(table: Table, config: RecordingConfig) -> Table:
-    """Where each curve has its times and the user has picked one curve, the others' times are not its own."""
+    """The table with the time columns emptied that belong to curves the user did not pick."""
     repeat = _repeat(table, list(table.cells.columns)) if config.columns and table.header else None
     if not repeat or config.time is not None:
         return table

@@ -34,7 +34,7 @@ def _leaps(stamps: pd.Series) -> bool:
 
 
 def _dates(text: pd.Series, remarks: Remarks) -> pd.Series:
-    """Only differences matter, so of day-first and month-first the reading without leaps is right."""
+    """Text as dates. Of day-first and month-first, the reading without leaps is taken."""
     first = text.dropna().iloc[0]
     for pattern, spelling, form in _PERIODS:
         if re.fullmatch(pattern, first, re.I):
@@ -50,9 +50,8 @@ def _dates(text: pd.Series, remarks: Remarks) -> pd.Series:
             stamps = pd.to_datetime(text, dayfirst=dayfirst, errors="coerce", utc=True).dt.as_unit("us")
         readings.append(stamps)
     best = min(readings, key=lambda s: (s.isna().sum(), _leaps(s), np.nansum(np.abs(np.diff(_elapsed(s))))))
-    if all(s.count() == best.count() and not _leaps(s) for s in readings) and not np.array_equal(
-        *map(_elapsed, readings), equal_nan=True
-    ):
+    alike = np.array_equal(_elapsed(readings[0]), _elapsed(readings[1]), equal_nan=True)
+    if not alike and all(s.count() == best.count() and not _leaps(s) for s in readings):
         best = max(readings, key=lambda s: (_is_monthly(s.dropna()), s is best))
         remarks.warn(
             f"The dates are ambiguous, and were read with the {'day' if best is readings[1] else 'month'} "
@@ -87,7 +86,7 @@ def _compact(values: np.ndarray) -> pd.Series | None:
 
 
 def _is_monthly(days: pd.Series) -> bool:
-    """At most one date a month, always near the same day from its start or from its end."""
+    """Whether there is at most one date a month, always near the same day from its start or end."""
     steps = days.diff().dt.days.dropna()
     if not len(steps) or steps.min() < 25 or not (steps % steps.min()).any():
         return False
@@ -95,7 +94,7 @@ def _is_monthly(days: pd.Series) -> bool:
 
 
 def seconds(stamps: pd.Series, remarks: Remarks) -> np.ndarray:
-    """Since the first of some dates."""
+    """The seconds since the earliest date. Monthly dates count in months of equal length."""
     if stamps.dt.tz is not None:
         stamps = stamps.dt.tz_convert(None)
     elapsed = _elapsed(stamps)
@@ -118,7 +117,7 @@ def seconds(stamps: pd.Series, remarks: Remarks) -> np.ndarray:
 
 
 def times(table: Table, column: int, remarks: Remarks, dated: bool = False) -> np.ndarray:
-    """13:05 is minutes and seconds, unless it is `dated` by another column or goes from 23 to 0."""
+    """A column's times as numbers. 13:05 is minutes and seconds, unless `dated` or 23 leads to 0."""
     if not cells.is_stamps(table, column):
         values = cells.numbers(table, column)
         stamps = _compact(values) if table.heading(column).leaf else None

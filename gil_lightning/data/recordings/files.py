@@ -34,7 +34,7 @@ _NOT_DATA = re.compile(r"\.|~\$|(readme|licen[cs]e|copying|notice|changelog|cita
 
 
 def natural_order(name: object) -> tuple[list[str | int], str]:
-    """trial2 before trial10."""
+    """A sort key that puts trial2 before trial10."""
     parts = re.split(r"([0-9]{1,30})", str(name).casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], str(name)
 

@@ -42,7 +42,7 @@ def _move(table: Table, coordinates: list[int], owner: np.ndarray, lag: int = 1)
 def _is_counter(
     table: Table, column: int, others: list[int], coordinates: list[int], timers: list[int]
 ) -> bool:
-    """It numbers the points of a path. An id that takes turns counts up too, but from one path to another."""
+    """Whether the column numbers the points of one path, rather than paths that take turns."""
     without, within = owners(table, others), owners(table, [*others, column])
     if others and within.max() + 1 == len(within):
         return True
@@ -78,7 +78,7 @@ def check_no_id(
     owner: np.ndarray,
     remarks: Remarks,
 ) -> None:
-    """An unexplained column of labels may be what tells recordings apart."""
+    """Refuses, or warns, if an unused column of labels seems to tell recordings apart."""
     otherwise = "; with none for data.id, all rows are one recording."
     for column in columns:
         labels = table.cells[column]

@@ -43,7 +43,7 @@ def _around(low: float, period: float, at: np.ndarray, times: np.ndarray, values
 
 
 def for_input(name: str, times: np.ndarray, values: np.ndarray) -> Interpolator:
-    """An input steps if it mostly stays as it is, or switches among a few levels."""
+    """How to interpolate an input: held if it steps, around the circle if it wraps, else linearly."""
     known = values[~np.isnan(values)]
     if np.mean(np.diff(known) == 0) >= 0.45 or len(np.unique(known)) <= min(8, len(known) // 4):
         return _held

@@ -81,7 +81,7 @@ def suspects(
     for group in [*points, *([c] for c in range(len(columns)))]:
         first, alone = group[0], len(group) == 1
         for mark in sorted({0.0, -1.0, *(float(end[first]) for end in ends)}):
-            equal = np.array([values[:, c] == mark for c in group]).all(axis=0)
+            equal = np.logical_and.reduce([values[:, c] == mark for c in group])
             text = f"{mark:.7g}" if mark % 1 else f"{mark:.10g}"
             sure, usual = bool(_MARK.fullmatch(text)), text != "1" and bool(_ROUND.fullmatch(text))
             if equal.sum() < (1 if sure or usual else 3):

@@ -54,13 +54,13 @@ def plain(text: object) -> str:
 
 
 def words(name: str) -> list[str]:
-    """`TrackId [px]` is track, id."""
+    """The words of a name in lower case, without its unit: `TrackId [px]` gives track, id."""
     bare = re.sub(r"[(\[].*?[)\]]", " ", unicodedata.normalize("NFKC", name))
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).casefold())
 
 
 def axis(name: str) -> tuple[str, str] | None:
-    """`hand_X (mm)` is (hand, x)."""
+    """The subject and axis that a name states, or None: `hand_X (mm)` gives (hand, x)."""
     parts = words(name)
     letters = [part for part in parts if part in AXES]
     stem = [part for part in parts if part not in (*AXES, *_LENGTHS, "pos", "position")]
@@ -145,7 +145,7 @@ def subject(name: str) -> tuple[str, ...]:
 
 
 def names_a_recording(name: str) -> bool:
-    """`Trial 2` does, and `wrist` does not."""
+    """Whether a name is that of a recording, as `Trial 2` is and `wrist` is not."""
     return bool(_CURVE & set(words(name)))
 
 

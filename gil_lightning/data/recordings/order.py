@@ -16,7 +16,7 @@ def _length(points: np.ndarray) -> float:
 
 
 def _sorted(table: Table, rows: np.ndarray, times: np.ndarray, points: np.ndarray) -> np.ndarray | None:
-    """None where time starts again, or one time is wrong: sorting those would make the path longer."""
+    """The rows in the order of time, or None if sorting would make the path longer."""
     known = ~np.isnan(times)
     steps = np.diff(times[known])
     if (steps <= 0).all():

@@ -28,7 +28,7 @@ def _whose(table: Table, column: int) -> tuple[str, ...]:
 
 
 def quality_columns(table: Table, numeric: list[int]) -> list[int]:
-    """An error or a score may be the very thing that is studied, unless it stands beside a position."""
+    """The columns that rate the tracking. An `error` or `score` does so only beside a position."""
     positions = [c for c in numeric if is_position(table.heading(c).name) or table.heading(c).group]
     found = []
     for column in numeric:
@@ -45,7 +45,7 @@ def quality_columns(table: Table, numeric: list[int]) -> list[int]:
 
 
 def check_left_out(table: Table, qualities: list[int], remarks: Remarks) -> None:
-    """A bare `error` may have been meant for a coordinate after all."""
+    """Warns that a column such as a bare `error` was not taken for a coordinate."""
     unsure = [
         c for c in qualities if not _whose(table, c) and not _CERTAIN & set(words(table.heading(c).leaf))
     ]
@@ -54,7 +54,7 @@ def check_left_out(table: Table, qualities: list[int], remarks: Remarks) -> None
 
 
 def check_unnamed(table: Table, coordinates: list[int], remarks: Remarks) -> None:
-    """Without names, a confidence shows as a share after each point in pixels."""
+    """Warns of unnamed columns that look like confidences, and refuses if low ones go with jumps."""
     for size in (3, 4):
         shares = coordinates[size - 1 :: size]
         others = [c for c in coordinates if c not in shares]
@@ -64,7 +64,7 @@ def check_unnamed(table: Table, coordinates: list[int], remarks: Remarks) -> Non
             continue
         doubt = f"columns {table.listed(shares)} lie between 0 and 1 like confidences"
         values = np.column_stack([cells.as_floats(table.cells[c], table.decimal) for c in coordinates])
-        low = (values[:, size - 1 :: size] < LOW).any(axis=1)
+        low = values[:, size - 1 :: size].min(axis=1) < LOW
         low = low[1:] | low[:-1]
         moves = np.nan_to_num(np.abs(np.diff(values, axis=0)).max(axis=1))
         if table.stacked is None and 0 < low.mean() < 1 and moves[low].mean() > 3 * moves[~low].mean():

@@ -61,7 +61,8 @@ def _part(file: Path, table: Table, config: RecordingConfig, remarks: Remarks) -
     roles = find_roles(table, config, remarks)
     names = [table.label(column) for column in roles.coordinates] if table.header else None
     inputs = [table.label(c) if table.header else f"u{i + 1}" for i, c in enumerate(roles.inputs)]
-    tracks, unit = find_tracks(table, roles, config, remarks), roles.clock and roles.clock.unit(table)
+    tracks = find_tracks(table, roles, config, remarks)
+    unit = roles.clock.unit(table) if roles.clock else None
     return _Part(file, table.key, table.source, names, inputs, tracks, unit)
 
 
@@ -103,7 +104,7 @@ def _aligned(part: _Part, model: _Part, chosen: bool) -> list[Track]:
 
 
 def _names(parts: list[_Part]) -> list[str]:
-    """As short as tells them apart: trial2, or trial2/left where a file holds several."""
+    """A name for each track, as short as tells them apart: trial2, or trial2/left."""
     files = Counter(part.file for part in parts)
     stems = {file: file.stem for file in files}
     if len(set(stems.values())) < len(files):

@@ -46,7 +46,7 @@ def _with_clocks(variables: Variables, paths: list[str], request: Request) -> li
 
 
 def _turned(array: np.ndarray, length: int | None, member: bool) -> np.ndarray:
-    """MATLAB and its kin often keep a point in each column."""
+    """The array with a point in each row. MATLAB's users often keep one in each column."""
     if array.ndim != 2 or array.dtype.names:
         return array
     rows, columns = array.shape
@@ -59,7 +59,7 @@ def _turned(array: np.ndarray, length: int | None, member: bool) -> np.ndarray:
 
 
 def _names(paths: list[str], member: bool, lone: bool) -> list[str]:
-    """For the columns. A `lone` array, with at most its times, holds coordinates whatever it is called."""
+    """The arrays' column names. A `lone` array holds coordinates whatever it is called."""
     names = [leaf(path) for path in paths]
     names = [name.rstrip("0123456789_") or name for name in names] if member else names
     if lone and role(names[0]) not in (None, "axis"):

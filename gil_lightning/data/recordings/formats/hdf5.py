@@ -54,7 +54,7 @@ def _axis(group: Any, name: str) -> list[str]:
 
 
 def _dated(values: np.ndarray, kind: Any) -> np.ndarray:
-    """Dates are stored as whole numbers, with their type beside them."""
+    """The values as dates or durations, if pandas' `kind` says that they are."""
     found = re.match(r"(datetime|timedelta)64(?:\[(\w+))?", _text(kind))
     return values.view(f"{found[1]}64[{found[2] or 'ns'}]") if found else values
 
@@ -90,8 +90,7 @@ def _frame(group: Any) -> np.ndarray:
 
 
 def _filled(node: Any) -> np.ndarray:
-    """netCDF says in attributes what marks a missing value, and how whole numbers were packed. NWB
-    says how they convert to their unit."""
+    """A dataset's values in their unit, with NaN for missing ones, by netCDF's and NWB's attributes."""
     array, attributes = node[()], node.attrs
     if array.dtype.kind in "iuf":
         for key in {"_FillValue", "missing_value"} & set(attributes):

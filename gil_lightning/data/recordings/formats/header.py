@@ -12,7 +12,7 @@ Row = list[str]
 
 
 def is_header(row: Row) -> bool:
-    """Certainly one, by its names. A title such as `Trial 3, left hand` is not."""
+    """Whether a row is certainly a header, by its names. `Trial 3, left hand` is a title."""
     roles = [role(cell) for cell in row if cell]
     return "axis" in roles and 2 * sum(map(bool, roles)) > len(roles) and not any(map(is_value, row))
 
@@ -68,7 +68,7 @@ def _spanned(row: Row, leaves: Row) -> Row:
 
 
 def _cuts_a_point(row: Row, leaves: Row) -> bool:
-    """Then it is a line of settings or a second set of names, and no row of groups."""
+    """Whether a row's labels change within a point's x, y and z, so that they name no groups."""
     axes = [axis(leaf) for leaf in leaves]
     return any(
         a and b and a[0] == b[0] and a[1] < b[1] and row[c] != row[c + 1]
@@ -99,7 +99,7 @@ def _groups(levels: list[Row], leaves: Row) -> Row:
 
 
 def _only_spans(rows: list[Row], width: int) -> list[Heading] | None:
-    """`wrist,,,elbow,,` and no row of x, y and z below it."""
+    """The headings of a row such as `wrist,,,elbow,,` that has no x, y and z below it, or None."""
     named = [row for row in rows if not all(map(is_unit, row))]
     if not named or len(row := named[-1]) > width or any(map(is_value, row)):
         return None
@@ -117,7 +117,7 @@ def _only_spans(rows: list[Row], width: int) -> list[Heading] | None:
 def find_header(
     above: list[Row], width: int, numeric: list[int], counting: bool = False
 ) -> list[Heading] | None:
-    """`counting` says that the first column numbers the rows."""
+    """A heading for each column, or None. `counting` says that the first column numbers the rows."""
     rows = [
         ["", *row] if 1 < len(row) == width - 1 == numeric[-1] and is_header(row) else row  # R's row names
         for row in above[-MAX_ROWS:]

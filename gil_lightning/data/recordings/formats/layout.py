@@ -98,7 +98,7 @@ def _decimal(source: str, rows: Rows, numeric: list[int], separator: str, remark
 
 
 def _split_at_decimal_commas(rows: list[list[str]]) -> bool:
-    """Whole numbers only, and leading zeros after a comma, as in 3,05."""
+    """Whether the cells look like halves of numbers such as 3,05: whole, with leading zeros."""
     whole = all(re.fullmatch(r"[-+]?\d*", cell) for row in rows for cell in row)
     return whole and any(re.fullmatch(r"0\d+", cell) for row in rows for cell in row[1::2])
 
@@ -106,7 +106,7 @@ def _split_at_decimal_commas(rows: list[list[str]]) -> bool:
 def _header_in_comments(
     texts: list[str], separator: str, width: int, numeric: list[int]
 ) -> list[Heading] | None:
-    """numpy.savetxt writes the header as a comment, and with its own separator."""
+    """The header that a comment holds, as numpy.savetxt writes it, or None."""
     options = [split(text, s) for text in texts[-3:] for s in (separator, ",", " ") if text.strip()]
     rows = [row for row in options if len(row) == width and {"axis", "time"} & set(map(role, row))]
     header = find_header(rows, width, numeric)
@@ -114,7 +114,7 @@ def _header_in_comments(
 
 
 def _check_length(names: list[str], data: Rows, used: bool, remarks: Remarks) -> None:
-    """A header that is longer than every row does not say which of its columns is absent."""
+    """Warns of a header that has more names than any row has cells."""
     longest, row = max(map(len, data.values()), default=len(names)), next(iter(data.values()), [])
     if any(names[longest:]):
         pairs = ", ".join(
@@ -130,7 +130,7 @@ def _check_length(names: list[str], data: Rows, used: bool, remarks: Remarks) ->
 def find_layout(
     source: str, lines: Lines, comments: Lines, remarks: Remarks, known: str | None = None
 ) -> Layout:
-    """`known` is the separator, where the lines were made from a sheet."""
+    """The layout of a file's first lines. `known` is the separator of lines made from a sheet."""
     hint = re.match(r'"?sep=([\t;|, ])', next(iter(lines.values())), re.I)
     tail = list(lines.values())[len(lines) // 2 :]
     separator = known or (hint[1] if hint else _separator(tail[-50:]))

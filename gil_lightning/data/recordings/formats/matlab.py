@@ -21,7 +21,7 @@ Found = Iterator[tuple[str, Variable | None]]  # None for an object, such as a t
 
 
 def _unpacked_size(file: Path) -> int:
-    """Of a version 5 file, from the tag at the start of each variable."""
+    """The bytes of a version 5 file once unpacked, from the tag at the start of each variable."""
     total = 0
     with file.open("rb") as stream:
         tag = "<II" if stream.read(128)[126:] == b"IM" else ">II"
@@ -56,7 +56,7 @@ def _walk(path: str, value: Any) -> Found:
 
 
 def _walk_hdf5(path: str, node: Any, seen: set[Any]) -> Found:
-    """Version 7.3 is HDF5 with every array transposed, and references to the members of cells."""
+    """The arrays of a version 7.3 file, which is HDF5 with every array transposed."""
     kind = bytes(node.attrs.get("MATLAB_class", b""))
 
     def members(references: Any, name: str) -> Found:

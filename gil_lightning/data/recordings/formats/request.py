@@ -21,7 +21,7 @@ class Request:
     unpacked: int = 0  # bytes, of all files so far
 
     def unpack(self, size: int) -> None:
-        """Called before anything compressed is read."""
+        """Counts bytes toward the size limit. Call it before anything compressed is read."""
         self.unpacked += size
         check_size(self.config.path, self.unpacked)
 
@@ -38,7 +38,7 @@ def library(name: str, extra: str, file: Path) -> ModuleType:
 
 @contextmanager
 def parsing(file: Path, kind: str) -> Iterator[None]:
-    """The libraries raise errors of every class for a damaged file."""
+    """Turns any error that a library raises for a damaged file into a UserError."""
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and objects, which are not read
             yield

@@ -41,7 +41,7 @@ def _headers(lines: list[str]) -> list[int]:
 
 
 def _top(lines: list[str], header: int) -> int:
-    """Its titles belong to a table."""
+    """The line at which a table starts, with the titles above its header."""
     top = header
     while header - top < MAX_ROWS and top and not _is_data(lines[top - 1]):
         top -= 1

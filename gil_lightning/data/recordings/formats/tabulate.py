@@ -11,7 +11,7 @@ from gil_lightning.utils.errors import UserError
 
 
 def _stacked(source: str, array: np.ndarray, header: list[Heading] | None, width: int | None = None) -> Table:
-    """A trajectory ends where its first `width` columns are NaN from there on."""
+    """A 3-D array as a Table, without the trailing rows whose first `width` columns are NaN."""
     filled = ~np.isnan(array[:, :, :width]).all(axis=2)
     unpadded = np.logical_or.accumulate(filled[:, ::-1], axis=1)[:, ::-1]
     if not unpadded.any():
@@ -34,7 +34,7 @@ def of_array(source: str, array: np.ndarray, config: RecordingConfig, remarks: R
 
 
 def headings(name: str, count: int) -> list[Heading]:
-    """pos1, pos2; and not demo1, demo2, which would pass for ids."""
+    """Names for an array's columns: pos1, pos2, or x1, x2 where they would pass for ids."""
     if count == 1:
         return [Heading(name)]
     stem = name if role(f"{name}1") in (None, "axis") else "x"

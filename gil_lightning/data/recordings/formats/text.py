@@ -90,7 +90,7 @@ def _parse(file: str, rows: list[str], numbers: np.ndarray, layout: Layout) -> p
 def of_lines(
     file: str, lines: list[str], request: Request, separator: str | None = None, offset: int = 0
 ) -> Table:
-    """The `separator` is known for the lines of a sheet. `offset` lines of the file come before these."""
+    """Lines as a Table. A sheet's `separator` is known. `offset` lines of the file come before."""
     remarks, top = request.remarks, offset + 1
     numbers = np.flatnonzero([not _NO_ROW.match(line) for line in lines]) + top
     if not len(numbers):

@@ -64,7 +64,7 @@ def stated_steps(variables: Variables) -> dict[str, float]:
 
 
 def named(names: Iterable[str], wanted: str) -> list[str]:
-    """By the name itself, whatever its case, or by a pattern with * and ?."""
+    """The names that match `wanted`: exactly, or else in any case and as a pattern with * and ?."""
     names, pattern = list(names), plain(wanted).replace("[", "[[]")
     return [name for name in names if name == wanted] or [n for n in names if fnmatchcase(plain(n), pattern)]
 
