@@ -19,7 +19,7 @@ from torch import nn
 
 from gil_lightning.config import parse_run
 from gil_lightning.config.revisions import revision_of
-from gil_lightning.data.dataset import from_paths
+from gil_lightning.data.arrays import from_paths
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.models.draws import Draws
 from gil_lightning.utils import registry

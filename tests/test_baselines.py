@@ -5,10 +5,13 @@ import pytest
 import torch
 from helpers import dataset_of, fitted, make_run, planned
 
-from gil_lightning.data.dataset import Sampling, from_paths
+from gil_lightning.data.arrays import from_paths
+from gil_lightning.data.sampling import Sampling
 from gil_lightning.models.gp import Gp
 from gil_lightning.scores import mean_dtw
 from gil_lightning.utils.errors import UserError
+
+pytestmark = pytest.mark.slow
 
 KINDS = ["nearest", "esn", "sindy", "nvar", "gp"]
 

@@ -66,6 +66,8 @@ def test_the_examples_are_swept_reported_and_used_and_an_edit_makes_new_runs(min
         ("causal_conv.py", "hidden, dim, 1", "hidden, 5, 1", "must return x's shape"),
         ("brusselator.py", "x, y = state", "x, y = stat", "brusselator.py, line"),
         ("data/brusselator.yaml", "brusselator.brusselator", "absent.f", "absent.f was not found"),
+        ("data/brusselator.yaml", "_target_", "function", "data.function is now data._target_"),
+        ("model/causal_conv.yaml", "_target_", "module", "model.module is now model._target_"),
         ("data/brusselator.yaml", "dt: 0.1", "dt: [", "cannot be read"),
     ],
 )

@@ -1,5 +1,6 @@
 """What a release has promised. Stored studies open, and documented settings keep working."""
 
+import json
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ from helpers import ROOT, files_of, folders, outcome, planned
 
 import gil_lightning
 from gil_lightning.store import RunFolder, folder_name
+from gil_lightning.store.study import leading_scores, read_study
 
 FIXTURES = ROOT / "tests" / "fixtures"
 # Each format wrote its study with these. The run with seed 1 of the Transformer was stopped at epoch 20.
@@ -60,6 +62,13 @@ def test_a_stored_tuning_is_reported(cli, tmp_path):
     cli("report", study)
     assert "model.delays=" in (study / "report" / "recipes.md").read_text()
     assert gil_lightning.load_study(study).tune.tolist() == [2]
+
+
+def test_a_stored_leading_score_outlives_new_settings(old):
+    runs = read_study(old)[0]
+    known = {key: value for key, value in runs[0].settings.items() if key in ("data", "data.steps")}
+    (old / "rank_by.json").write_text(json.dumps({json.dumps(known): "valid_time"}))
+    assert [*leading_scores(old, runs).values()] == ["valid_time"] == [*leading_scores(old, runs).values()]
 
 
 def test_a_runs_identity():

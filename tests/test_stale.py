@@ -90,6 +90,13 @@ def test_an_early_right_attractor_is_made_again_on_chaos(tmp_path):
     assert "right_attractor" in why_stale(folder, run).reason
 
 
+def test_long_paths_of_format_2_are_scored_again():
+    folder = folders(ROOT / "tests" / "fixtures" / "format2")[0]
+    run = folder.read_config()
+    stale = why_stale(folder, replace(run, data=replace(run.data, steps=3000)))
+    assert why_stale(folder, run) is None and "3,000 points" in stale.reason and not stale.retrain
+
+
 def test_a_score_that_is_new_or_edited_needs_no_training(tmp_path, edit):
     edit("flow.py", "POWER = 1")
     lazy = "__import__('lab.flow').flow.POWER"

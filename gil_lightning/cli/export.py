@@ -42,7 +42,7 @@ def main(argv: list[str]) -> int:
     import torch
 
     from gil_lightning.export.onnx_file import as_onnx, follow
-    from gil_lightning.export.step import Replaying, step_of
+    from gil_lightning.export.step import HistoryStep, step_of
     from gil_lightning.study.loading import load_model
 
     model, label = load_model(run, folder, args.allow_changed_source), f"model={run.model.name}"
@@ -51,7 +51,7 @@ def main(argv: list[str]) -> int:
     layout, stored = model.layout, folder.read_arrays("rollouts")
     step = step_of(model, room := room or min(layout.steps, MOST_ROOM))
     content = as_onnx(step, torch.float64 if args.float64 else torch.float32, label)
-    room = room if isinstance(step, Replaying) else None
+    room = room if isinstance(step, HistoryStep) else None
 
     given = np.concatenate([stored[key][0] for key in ("generated", "inputs") if key in stored], 1)
     given = np.nan_to_num(given[: 1 + min(layout.context - 1 + COMPARED, room or layout.steps)])

@@ -19,6 +19,8 @@ def _section(group: str, values: Any) -> dict[str, Any]:
         raise UserError(f"{group} must be a YAML mapping; see docs/extending.md.")
     # We call the target ourselves, with plain containers, so these two ask for what happens anyway.
     section = {key: value for key, value in values.items() if key not in ("_partial_", "_convert_")}
+    if target in section:
+        raise UserError(f"{group}.{target} is now {group}._target_: write `_target_: {section[target]}`.")
     if "_target_" in section:
         section[target] = TEXT.check(f"{group}._target_", section.pop("_target_"))
         section.pop("kind", None)

@@ -1,4 +1,4 @@
-"""A Step as an ONNX file, which is run once before anyone gets it."""
+"""Writing a Step as an ONNX file, and running that file to check it."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 import torch
 
-from gil_lightning.export.step import Replaying, Step
+from gil_lightning.export.step import HistoryStep, Step
 from gil_lightning.models.state import evaluating
 from gil_lightning.utils.errors import UserError
 
@@ -34,7 +34,7 @@ def _refusing(what: str) -> Iterator[None]:
 
 
 def as_onnx(step: Step, dtype: torch.dtype, label: str) -> bytes:
-    if isinstance(step, Replaying) and not step.predictor.has_forward:
+    if isinstance(step, HistoryStep) and not step.predictor.has_forward:
         raise UserError(
             f"{label} has no state of fixed size, so it needs a forward(x) to be exported. "
             "Or let each part of its state be a tensor of fixed shape, with a row for each trajectory."
@@ -51,7 +51,7 @@ def as_onnx(step: Step, dtype: torch.dtype, label: str) -> bytes:
 
 
 def follow(content: bytes, given: np.ndarray, context: int, label: str) -> np.ndarray:
-    """In onnxruntime, as `TrainedModel.follow` does for one path: [L, C] to [L, D]."""
+    """Generates one path in onnxruntime, as `TrainedModel.follow` does: [L, C] to [L, D]."""
     with _refusing(f"onnxruntime cannot run {label}"):
         options = onnxruntime.SessionOptions()
         options.log_severity_level, options.intra_op_num_threads = 4, 1

@@ -25,10 +25,10 @@ class Step(nn.Module):
         )
 
     def advance(self, x: Tensor, count: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:
-        """In the model's units."""
+        """The next point and state, in the model's units. `count` and `rest` are the state's two parts."""
         raise NotImplementedError
 
-    def roomy(self, state: np.ndarray) -> np.ndarray | None:
+    def with_room(self, state: np.ndarray) -> np.ndarray | None:
         """The state, ready for one more step. None if it is not this model's."""
         return state if state.shape[1] == self.size else None
 
@@ -43,15 +43,15 @@ class Step(nn.Module):
             raise UserError(f"x must be {len(names)} finite numbers, or rows of them: {', '.join(names)}.")
         rows = np.atleast_2d(points)
         given = np.zeros((len(rows), self.size)) if state is None else np.atleast_2d(finite_numbers(state))
-        if given.ndim != 2 or len(given) != len(rows) or (before := self.roomy(given)) is None:
+        if given.ndim != 2 or len(given) != len(rows) or (before := self.with_room(given)) is None:
             raise UserError("state must be None at the start, and then what the last step returned, finite.")
         with evaluating(self.predictor):
             point, after = self(torch.from_numpy(rows), torch.from_numpy(before))
         return (point.numpy(), after.numpy()) if points.ndim == 2 else (point.numpy()[0], after.numpy()[0])
 
 
-class Carrying(Step):
-    """The rest is the model's own state. The count tells its first steps apart, and then stays."""
+class StatefulStep(Step):
+    """Carries the model's own state of fixed size. The count stops once that state has its final shape."""
 
     def __init__(self, model: TrainedModel, state: FixedState) -> None:
         super().__init__(model)
@@ -70,14 +70,14 @@ class Carrying(Step):
         return y, after
 
 
-class Replaying(Step):
-    """The rest is every point so far, for a model that keeps them all. Once it is full, the point is NaN."""
+class HistoryStep(Step):
+    """Carries every point so far, for a model that needs them all. Returns NaN once the state is full."""
 
     def __init__(self, model: TrainedModel, steps: int) -> None:
         super().__init__(model)
         self.size = 1 + steps * self.columns
 
-    def roomy(self, state: np.ndarray) -> np.ndarray | None:
+    def with_room(self, state: np.ndarray) -> np.ndarray | None:
         room, odd = divmod(state.shape[1] - 1, self.columns)
         if odd or room < 1:
             return None
@@ -94,6 +94,6 @@ class Replaying(Step):
 
 
 def step_of(model: TrainedModel, steps: int | None = None) -> Step:
-    """A model that keeps its whole past is given room for `steps`."""
+    """The model as a Step. One that keeps its whole past is given room for `steps`."""
     state = fixed_state(model.predictor, len(model.layout.centre), model.layout.steps)
-    return Carrying(model, state) if state else Replaying(model, steps or model.layout.steps)
+    return StatefulStep(model, state) if state else HistoryStep(model, steps or model.layout.steps)

@@ -1,4 +1,4 @@
-"""A method without gradients."""
+"""The base class of models that are fitted directly, without gradients."""
 
 from typing import Any
 
@@ -6,22 +6,22 @@ from torch import Tensor, nn
 
 
 class Baseline(nn.Module):
-    """`fit` fills its buffers, in float64."""
+    """A model whose `fit` fills its buffers in one go, in float64."""
 
     @staticmethod
     def bytes_needed(columns: int, points: int, steps: int, starts: int, /, **settings: Any) -> float:
-        """To fit `points` steps in all, and to generate from `starts` at once. Asked before it is built."""
+        """An estimate of the memory to fit `points` steps in all, and to generate `starts` paths at once."""
         return 32 * points * columns
 
     def fit(self, paths: list[Tensor], dim: int, context: int = 1) -> None:
-        """From trajectories [T + 1, C]. The first `dim` columns are coordinates, and the rest inputs.
+        """Fits trajectories [T + 1, C]. The first `dim` columns are coordinates, and the rest inputs.
 
         In use, the first `context` points of a path will be given.
         """
         raise NotImplementedError
 
     def set_units(self, size: list[float]) -> None:
-        """Before `fit`: what one of the model's units is in the data's, for each column."""
+        """Receives each column's scale, in the data's units, before `fit`."""
 
     def step(self, x: Tensor, state: Any) -> tuple[Tensor, Any]:
         """[N, C] to the next point [N, D] and the state to carry, which is None at the start."""

@@ -22,9 +22,10 @@ def least_squares(features: Callable[[Tensor], Tensor], x: Tensor, y: Tensor, pr
 
 
 class Delayed(Baseline, ABC):
-    """Regression k sees the last k points, and has `fit(x, y)`, `forward(x)` and `n_fitted`.
+    """Predicts the change from a delay embedding, with one regression for each length of history.
 
-    The last one is the method. The others take the first steps of a path, which has fewer points behind it.
+    Regression k sees the last k points, and has `fit(x, y)`, `forward(x)` and `n_fitted`. All but the last
+    serve only the first steps of a path, which have fewer points behind them.
     """
 
     def __init__(self, regressions: Iterable[nn.Module]) -> None:

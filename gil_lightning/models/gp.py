@@ -37,7 +37,7 @@ def surprise(log_theta: np.ndarray, x: Tensor, y: Tensor) -> tuple[float, np.nda
     return value.item(), slope.numpy()
 
 
-def spread_out(x: Tensor, count: int) -> list[int]:
+def farthest_points(x: Tensor, count: int) -> list[int]:
     """Up to `count` distinct rows: the first, then always the one farthest from those taken."""
     rows, taken, distance = x.numpy(), [0], np.full(len(x), np.inf)
     while len(taken) < count:
@@ -53,8 +53,8 @@ def _size(values: Tensor) -> Tensor:
     return size.where(size > 1e-12 * size.max(), 1.0)
 
 
-class Process(nn.Module):
-    """Exact up to `points` rows. Past that, so many are chosen by `spread_out`.
+class GaussianProcess(nn.Module):
+    """The posterior mean, exact up to `points` rows. Past that, `farthest_points` picks inducing points.
 
     They set the kernel and carry the mean, which is still fitted to every row (eq. 8.14).
     """
@@ -74,7 +74,7 @@ class Process(nn.Module):
     def fit(self, x: Tensor, y: Tensor) -> None:
         self.centre, self.size, y_size = x.mean(0), _size(x - x.mean(0)), _size(y)
         x, y = (x - self.centre) / self.size, y / y_size
-        taken = spread_out(x, self.points)
+        taken = farthest_points(x, self.points)
         first, *bounds = np.log([NOISE, VARIANCE, VARIANCE, *[LENGTH] * x.shape[1]]).T
         limits = {"bounds": np.transpose(bounds), "options": {"maxiter": ITERATIONS, "ftol": 1e-7}}
         best = minimize(surprise, first, (x[taken], y[taken]), "L-BFGS-B", jac=True, **limits)
@@ -103,7 +103,7 @@ class Gp(Delayed):
         delays: int = GP["delays"],
         points: int = GP["points"],
     ) -> None:
-        super().__init__(Process(points) for _ in range(delays))
+        super().__init__(GaussianProcess(points) for _ in range(delays))
 
     @staticmethod
     def bytes_needed(columns: int, points: int, steps: int, starts: int, /, **settings: Any) -> float:

@@ -19,14 +19,14 @@ def identity(run: RunConfig) -> str:
 
 def variant(run: RunConfig) -> dict[str, object]:
     """The model's and the training's settings that differ from their defaults."""
-    hidden = ("data", "model", "model.kind", "model.module", "model.digest", "n_seq", "seed")
+    hidden = ("data", "model", "model.kind", "model.module", "model.digest", "n_seq", "n_points", "seed")
     changed = run.settings(changed_only=True)
     return {k: v for k, v in changed.items() if k not in hidden and not k.startswith("data.")}
 
 
 def folder_name(run: RunConfig) -> str:
     """A readable name that is safe in any file system, and ends in the identity."""
-    size = run.data.size_label(run.n_seq)
+    size = f"p{run.n_points}" if run.n_points else run.data.size_label(run.n_seq)
     changed = variant(replace(run, old_revisions={}))
     extras = [f"{key.removeprefix('model.')}_{value}" for key, value in sorted(changed.items())]
     words = "-".join([run.data.name[:24], run.model.name[:24], size, f"seed{run.seed}", *extras])

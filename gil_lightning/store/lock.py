@@ -16,7 +16,7 @@ class Busy(Exception):
 
 @contextmanager
 def locked(folder: Path, wait: bool = True) -> Iterator[None]:
-    """The lock is the operating system's, so it ends with its process. A marker file would outlive a kill."""
+    """Holds the folder's lock, or raises Busy without `wait`. The system frees it if the process dies."""
     lock = FileLock(folder / ".lock", timeout=-1 if wait else 0, fallback_to_soft=False)
     try:
         lock.acquire()

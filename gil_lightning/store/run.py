@@ -36,7 +36,7 @@ def check_format(found: Any, path: Path) -> None:
 
 
 def check_archive(path: Path, content: bytes) -> None:
-    """Checkpoints and arrays are both zip files."""
+    """Raises DamagedFile unless the content is an intact zip file, as checkpoints and .npz files are."""
     try:
         is_whole = zipfile.ZipFile(io.BytesIO(content)).testzip() is None
     except Exception:  # what a damaged archive raises is no short list
@@ -47,6 +47,8 @@ def check_archive(path: Path, content: bytes) -> None:
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Reads and writes the files of one run."""
+
     path: Path
 
     @property
@@ -85,12 +87,12 @@ class RunFolder:
             raise DamagedFile(path) from None
 
     def write_result(self, result: Result) -> None:
-        """Call last: a run with a result is finished."""
+        """Writes result.json, which marks the run as finished. Call it last."""
         text = json.dumps(result.as_dict(), indent=1, allow_nan=False)
         write_atomically(self.path / "result.json", text + "\n")
 
     def set_aside(self) -> None:
-        """The run counts as never trained, and its files are kept under other names."""
+        """Renames the checkpoint and the result to *.outdated, so that the run trains afresh."""
         for path in (self.checkpoint, self.path / "result.json"):
             with suppress(FileNotFoundError):
                 path.replace(path.with_name(f"{path.name}.outdated"))
@@ -99,7 +101,7 @@ class RunFolder:
         (self.path / "result.json").unlink(missing_ok=True)
 
     def read_result(self) -> Result | None:
-        """None for a run that has not finished."""
+        """The stored result, or None if the run has not finished."""
         path = self.path / "result.json"
         try:
             result = json.loads(path.read_bytes())

@@ -46,8 +46,19 @@ def why_stale(folder: RunFolder, run: RunConfig) -> Stale | None:
         attempt = Attempt(data, None, paths)
         if stale := (early and _mended(result, attempt, source)) or _edited(result, attempt, own_scores):
             return stale
+    if result.format < 3 and (stale := _scored_otherwise(result, source)):
+        return stale
     lacking = [name for name in source.wanted_scores if math.isnan(score_named(name).of(result))]
     return Stale(f"it has no {lacking[0]} score yet") if lacking else None
+
+
+def _scored_otherwise(result: Result, source: TrajectorySource) -> Stale | None:
+    """Whether a score of this run of format 1 or 2 is measured differently since."""
+    if source.kind == "dysts" and "lyapunov_error" in result.metrics:
+        return Stale("the true Lyapunov exponent of a catalogue system is now measured differently")
+    if getattr(source, "steps", 0) >= 3000:
+        return Stale("DTW is now measured differently on paths of over 3,000 points")
+    return None
 
 
 def _other_paths(data: Dataset, stored: dict[str, np.ndarray]) -> Stale | None:

@@ -21,6 +21,8 @@ Row = dict[str, object]  # of a CSV file
 
 @dataclass(frozen=True)
 class StoredRun:
+    """A run as it is found in a study, finished or not."""
+
     folder: RunFolder
     config: RunConfig
     result: Result | None  # None while the run is missing
@@ -40,7 +42,7 @@ class StoredRun:
         return _data_key(self.settings)
 
     def metric(self, name: str) -> float:
-        """NaN where there is none."""
+        """The value of one of the run's metrics, or NaN if it has none."""
         value = self.result.metrics.get(name) if self.result else None
         return math.nan if value is None else value
 
@@ -88,7 +90,7 @@ def read_study(study: Path, trials: bool = False) -> tuple[list[StoredRun], list
 
 
 def leading_scores(study: Path, runs: list[StoredRun], typed: Iterable[RunConfig] = ()) -> dict[str, str]:
-    """Each data's `rank_by` as last typed, by `StoredRun.data_key`.
+    """Each data's `rank_by` as last typed, by `StoredRun.data_key`. Records that of `typed` in the study.
 
     It is no part of a run's identity, so a finished run keeps the one that it was trained with.
     """
@@ -108,12 +110,14 @@ def leading_scores(study: Path, runs: list[StoredRun], typed: Iterable[RunConfig
     return own | kept
 
 
+def _order(run: RunConfig) -> tuple[str, str, int, int, int]:
+    return run.data.name, run.model.name, run.n_points or 0, run.n_seq, run.seed
+
+
 def results_table(runs: list[StoredRun]) -> list[Row]:
     """A row for each finished run: its scalars, its file, and each setting that differs within the study."""
     finished = [(run, run.result) for run in runs if run.result]
-    finished.sort(
-        key=lambda p: (p[1].config.data.name, p[1].config.model.name, p[1].config.n_seq, p[1].config.seed)
-    )
+    finished.sort(key=lambda pair: _order(pair[0].config))
     settings = {
         run.folder: run.settings | {f"{role}.revision": n for role, n in run.config.revisions.items()}
         for run, _ in finished

@@ -6,6 +6,7 @@ from gil_lightning.store import RunFolder
 from gil_lightning.study.checkpoint import fitting, read_checkpoint
 from gil_lightning.training.trained import Layout, TrainedModel
 from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.pickled import is_defined_here
 
 
 def _is_as_copied(run: RunConfig, folder: RunFolder) -> bool:
@@ -21,6 +22,8 @@ def _check_source(run: RunConfig, folder: RunFolder, allow_changed: bool) -> Non
 
     The copy in the run is never imported unasked: a run folder may come from anyone.
     """
+    if is_defined_here(run.model.module):
+        return
     override = (
         "If it computes what it did, use --allow-changed-source, or allow_changed_source=True in Python."
     )

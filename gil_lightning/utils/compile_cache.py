@@ -28,7 +28,7 @@ def _users_cache() -> Path:
 
 
 def cache_folder(version: str) -> Path:
-    """Machines that share a home folder each find only code that they can run."""
+    """The cache of this version and processor, so that machines which share a home folder keep apart."""
     key = repr(
         (version, llvm.get_process_triple(), processor(), llvm.get_host_cpu_name(), get_host_cpu_features())
     )
