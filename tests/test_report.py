@@ -153,6 +153,15 @@ def test_a_study_without_one_score_is_reported(tmp_path, status, capsys, unsaved
     assert report.plot.exists()
 
 
+def test_a_run_on_every_recording_is_not_scored(tmp_path, capsys, unsaved):
+    folder = add_run(tmp_path, RECORDING, dtw=1.234, n_seq=8, scored_on="train")
+    write_report(tmp_path).show()
+    shown = capsys.readouterr().out
+    assert "so it has no score" in shown and f"export {folder.path} " in shown and "1.23" not in shown
+    add_run(tmp_path, RECORDING, dtw=7.0, n_seq=4)
+    assert [row["n"] for row in rows(write_report(tmp_path), "dtw")] == ["4"]
+
+
 def test_damage_is_reported_and_survived(tmp_path, unsaved):
     add_grid(tmp_path, [POINT], [RNN], (1, 2))
     first, second = sorted((tmp_path / "runs").iterdir())

@@ -1,19 +1,22 @@
 """What the verdict says, how models rank, and what a reader can ask of a report. Draws nothing."""
 
 import math
+import shlex
 from itertools import product
 
 import fake_study
 import numpy as np
 import pytest
 from fake_study import CYCLIC, LORENZ, POINT, RECORDING, RNN, TRANSFORMER, add_run, model
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from gil_lightning import load_study
-from gil_lightning.report import needed_records
+from gil_lightning.report import needed_records, trajectories
 from gil_lightning.report.needed_tables import league_table, recipes_table, verdict_table
 from gil_lightning.report.verdict import verdict
+from gil_lightning.report.view import Stored
 from gil_lightning.store import Tuning, read_study
-from gil_lightning.store.asked import record_auto_seeds, record_goals
+from gil_lightning.store.asked import record_curves, record_goals
 from gil_lightning.store.study import leading_scores
 from gil_lightning.utils.errors import UserError
 
@@ -60,7 +63,7 @@ def test_one_bad_seed_widens_the_interval_and_leaves_the_need(tmp_path):
 def test_seed_auto_is_allowed_for_in_the_level(tmp_path):
     curve(tmp_path, RNN, {1: [2] * 17})
     typed = needed_records(tmp_path)[1]["level"]
-    record_auto_seeds(tmp_path, read_study(tmp_path)[0][0].config)
+    record_curves(tmp_path, [(read_study(tmp_path)[0][0].config, [])], auto_seeds=True)
     assert (typed, needed_records(tmp_path)[1]["level"]) == pytest.approx((0.9510, 0.9547), abs=1e-4)
 
 
@@ -191,6 +194,22 @@ def test_the_need_comes_in_time_points_and_trajectories(tmp_path):
     assert said(tmp_path, goal="0.002").startswith(expected)
     add_run(tmp_path, data, metrics=metrics)
     assert [row["unit"] for row in needed_records(tmp_path)[::3]] == ["trajectories", "points"]
+
+
+def test_on_recordings_the_model_to_use_comes_with_its_commands(tmp_path):
+    study = tmp_path / "my study, 2"
+    curve(study, RNN, {1: 50, 4: 9}, RECORDING)
+    curve(study, GRU, {1: 9, 4: 3}, RECORDING)
+    words, runs = ["--config-dir", "my models", "data=csv", "model=gru"], read_study(study)[0]
+    record_curves(study, [(run.config, words) for run in runs])
+    (found,) = trajectories.verdicts(fake_study.panels(study), Stored.read(study, runs))
+    assert found.advice.startswith(
+        "Use gru. On new data expect about DTW 3.00 ± 0.300, its held-out score with 4"
+    )
+    train, export = (shlex.split(command)[3:] for command in found.commands)
+    typed = {one.key_or_group: one.value() for one in OverridesParser.create().parse_overrides(train[2:])}
+    assert train[:5] == [*words, "n_seq=all"] and typed["out"] == str(study / "final")
+    assert export == ["export", f"{typed['out']}/{typed['study']}", *words[:2], "--out", "gru.onnx"]
 
 
 def test_a_label_holds_only_what_differs(tmp_path):

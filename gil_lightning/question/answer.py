@@ -72,8 +72,10 @@ class Answer:
 
     @property
     def leader(self) -> Curves | None:
-        """The model to use: the first by rank that has not diverged."""
-        return next((model for model in self.ranks if math.isfinite(model.final_error)), None)
+        """The model to use: the first by rank that has neither diverged nor failed to fit."""
+        return next(
+            (one for one in self.ranks if one.state not in ("unjudged", "unfitted", "diverged")), None
+        )
 
     def reference(self, metric: str | None) -> float:
         """A stored reference value, such as `still_dtw`, in the data's units."""

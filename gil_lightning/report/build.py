@@ -57,7 +57,7 @@ def write_report(
     files = {name: content for artifact in artifacts for name, content in artifact.files().items()}
     files["index.html"] = render_page(
         study=printable(study.resolve().name),
-        verdicts=verdicts + final_verdicts(selected),
+        verdicts=verdicts + final_verdicts(selected, stored),
         notes=_notes(panels, view),
         warnings=warnings,
         artifacts=artifacts,
@@ -75,7 +75,9 @@ def write_report(
         shown = _narrowed(contents, set(only)) or ({} if finals else contents)
     said = [one for chapter, own in shown.items() for one in chapter.verdicts(own, stored)]
     notes = _notes(_panels(shown), view)
-    return Report(study / "report", sorted(files), shown, said + final_verdicts(finals), notes, warnings)
+    return Report(
+        study / "report", sorted(files), shown, said + final_verdicts(finals, stored), notes, warnings
+    )
 
 
 def needed_records(study: Path, only: Collection[str] | None = None) -> list[Row]:

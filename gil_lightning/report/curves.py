@@ -88,6 +88,9 @@ def spaced_ticks(sizes: list[int]) -> list[int]:
 
 def size_axis(axes: Axes, sizes: list[int], unit: str) -> None:
     width, ticks = math.log(sizes[-1] / sizes[0]) or 1, spaced_ticks(sizes)
+    if unit == "points" and sizes[-1] > 8 * sizes[0]:  # a search's amounts are no round numbers
+        rounds = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
+        ticks = spaced_ticks([size for size in rounds if sizes[0] <= size <= sizes[-1]])
     axes.set_xscale("log")
     axes.set_xlim(sizes[0] / math.exp(0.07 * width), sizes[-1] * math.exp(0.07 * width))
     axes.set_xticks(ticks, [str(size) for size in ticks])

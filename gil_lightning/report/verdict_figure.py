@@ -50,8 +50,9 @@ def _draw_panel(grid: AxesGrid, axes: Axes, panel: Panel, lines: list[Line]) -> 
     errors = [e for line in lines for e in line.curves.median_curve.values() if math.isfinite(e)]
     low, high = (np.clip(f([limit, *errors]), limit / 100, limit * 1000) for f in (min, max))
     low, high, strip = low / 1.6, high * 1.6, ROW * (len(met) + 0.4) * bool(met)
-    log_y(axes, low / (high / low) ** (strip / (1 - strip)), high)
+    log_y(axes, low, high)
     axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick <= high])
+    axes.set_ylim(low / (high / low) ** (strip / (1 - strip)), high)
     amounts = {n for line in lines for n in (*line.finished_sizes, *(f(line.cells) for f in (min, max)))}
     size_axis(axes, sorted(amounts | {int(_heading_for(line)) for line in lines} - {0}), panel.unit)
     label = f"1 \N{MINUS SIGN} {goal.score.title}" if goal.score.share else goal.score.heading
