@@ -10,6 +10,7 @@ from browser import chromium
 from fake_study import CYCLIC, EIGHT, POINT, RECORDING, RNN, TRANSFORMER, add_grid, add_run, model
 from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.util.tensor_util import make_ndarray
 
 from gil_lightning.cli.report import main
 from gil_lightning.report import write_report
@@ -97,8 +98,8 @@ def test_the_page_in_a_browser(paper, tmp_path):
 
 
 def test_tensorboard_reads_dtw_against_n(paper):
-    events = EventAccumulator(str(paper.folder.parent / "summary" / "point-rnn")).Reload()
-    points = {event.step: event.value for event in events.Scalars("summary/dtw")}
+    events = EventAccumulator(str(paper.folder.parent / "summary" / "point-rnn"), {"tensors": 0}).Reload()
+    points = {event.step: make_ndarray(event.tensor_proto).item() for event in events.Tensors("summary/dtw")}
     assert (list(points), points[3]) == ([1, 3], 7.0)
 
 

@@ -184,7 +184,7 @@ def test_the_check_of_the_extrapolation_counts_hits_and_misses():
     sizes = (1, 2, 4, 8, 16, 32)
     straight, cliff = ({n: 20 / n for n in sizes}, {n: 5.0 if n < 32 else 0.5 for n in sizes})
     rates = extrapolation.hit_rates(made_up([curve] * 3, [()] * 3) for curve in (straight, cliff))
-    assert (rates[extrapolation.MET], rates[extrapolation.LEVELLED]) == ((4, 4), (0, 4))
+    assert (rates[extrapolation.MET], rates[extrapolation.LEVELLED]) == ((4, 4), (0, 2))
 
 
 def test_no_curve_that_ends_higher_is_short_of_data():

@@ -20,6 +20,7 @@ from gil_lightning.scores import Score
 from gil_lightning.scores.base import RUNAWAY
 from gil_lightning.store import Result
 
+LONG = 8  # a curve can be called level once its amounts span this factor
 GROWN = 1.2  # an error this many times its lowest has grown
 State = Literal["unjudged", "met", "short", "missed", "levelled", "worsens", "unfitted", "diverged"]
 
@@ -257,8 +258,13 @@ class Curves:
         if len(curve) < 2:
             return "missed" if math.isnan(self.fitted) else "short"
         earlier = [error for n, error in curve.items() if 2 * n <= self.largest or n == min(curve)]
-        flat = curve[self.largest] >= min(earlier) or (self.forecast and self.forecast.levelled)
-        return "levelled" if flat else "short"
+        levelled = bool(self.forecast and self.forecast.levelled)
+        if curve[self.largest] < min(earlier) and not levelled:
+            return "short"
+        # A short flat stretch, or one that some seeds have left, often comes before a sudden drop.
+        return (
+            "levelled" if levelled and self.largest >= LONG * min(curve) and not self.seeds_met else "missed"
+        )
 
     @property
     def stated_need(self) -> Need | None:

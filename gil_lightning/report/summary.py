@@ -1,4 +1,4 @@
-"""Each score against N, as TensorBoard scalars."""
+"""Each score against the amount of data, as TensorBoard scalars."""
 
 import math
 from contextlib import closing
@@ -12,8 +12,7 @@ from gil_lightning.scores import Score
 
 
 def write_summary(folder: Path, scores: dict[Panel, list[Score]]) -> None:
-    """A TensorBoard run for each line, with N as the step."""
-    stale = list(folder.glob("*/events.out.tfevents.*"))
+    """Writes a TensorBoard run for each line into an empty folder, with the amount as the step."""
     lines = [(panel, line) for panel in scores for line in panel.lines if line.seeds]
     names = distinct((f"{panel.slug}-{slug(line.label)}" for panel, line in lines), "{}_{}")
     for name, (panel, line) in zip(names, lines, strict=True):
@@ -21,12 +20,8 @@ def write_summary(folder: Path, scores: dict[Panel, list[Score]]) -> None:
         with closing(Writer(str(folder / name))) as writer:
             for score in scores[panel]:
                 for size in line.finished_sizes:
-                    mean = line.estimate(score, size).mean
+                    median = line.estimate(score, size).median
                     # TensorBoard marks a NaN, here a diverged run, with a triangle.
                     writer.add_scalar(
-                        f"summary/{score.name}", mean if math.isfinite(mean) else math.nan, size
+                        f"summary/{score.name}", median if math.isfinite(median) else math.nan, size
                     )
-    for path in stale:
-        path.unlink(missing_ok=True)
-        if not any(path.parent.iterdir()):
-            path.parent.rmdir()
