@@ -64,11 +64,9 @@ def _by_score(panels: list[Panel]) -> list[tuple[Score, list[Panel]]]:
 
 def artifacts(panels: list[Panel]) -> Iterator[Picture | Table]:
     if answered := _answered(panels):
-        yield from (
-            verdict_picture(answered),
-            *swept_pictures(answered),
-            needed_tables.verdict_table(answered),
-        )
+        yield verdict_picture(answered)
+        yield from swept_pictures(answered)
+        yield needed_tables.verdict_table(answered)
     if len({line.order for panel in counting(panels) for line in panel.lines}) > 1:
         yield needed_tables.league_table(counting(panels))
     yield from (needed_tables.pairs_table(panels), needed_tables.recipes_table(panels))

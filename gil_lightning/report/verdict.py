@@ -111,10 +111,16 @@ def sentence(model: str, curves: Curves, below_noise: bool = False) -> str:
                 f"takes; try {_remedy(curves, below_noise)}."
             )
         case "missed":
-            return f"{model} misses the goal with {most} ({reached}); its curve does not yet show whether more would help."
+            return (
+                f"{model} misses the goal with {most} ({reached}); "
+                "its curve does not yet show whether more would help."
+            )
         case "worsens":
             best = amount_words(curves.unit, curves.best_amount)
-            return f"{model} misses the goal, and does worse with {most} than with {best}, so the cause lies elsewhere."
+            return (
+                f"{model} misses the goal, and does worse with {most} than with {best}, "
+                "so the cause lies elsewhere."
+            )
         case "levelled":
             return (
                 f"{model} has levelled off above the goal ({reached} with {most}): more is unlikely to help."
