@@ -8,11 +8,14 @@ defaults:
   - override hydra/launcher: workers
 
 n_seq: 1 # training trajectories; auto searches for the fewest that meet the goal
+n_points: null # or train on this many points; auto searches for them
+goal: 10% # a share of what standing still scores, or a number in the units of data.rank_by
+recipe: null # paper or fit; null is fit in a search and with tune, and paper otherwise
 p_drop: 0 # dropout, in models that have it
 p_mask: 0 # share of input steps masked, in models that can
 input_noise: 0 # deviation of the noise on training inputs, in the model's units
 predict: next # next position, or the step's change
-seed: 0
+seed: 0 # auto: nine seeds, and more while the interval is wide
 epochs: 25000 # one full batch each
 lr: 0.001 # Adam's, as are the next three
 beta1: 0.9
@@ -29,8 +32,10 @@ accelerator: auto # auto, cpu or gpu
 validations: 10 # times a run is scored
 checkpoint_seconds: 20
 max_n: 64 # how far n_seq=auto goes
-tune: 0 # recipes tried for each model and data
-space: # what they are drawn from, beside when to stop and a model's own space
+max_points: null # how far n_points=auto goes; null is all of the recordings, or max_n trajectories
+max_seeds: 33 # how far seed=auto goes
+tune: 0 # sets of settings that are tried for each model and data
+space: # what recipe=paper draws them from, beside a model's own space
   lr: [0.001, 0.003, 0.01, 0.03]
   predict: [next, change]
   input_noise: [0, 0.01, 0.03, 0.1]

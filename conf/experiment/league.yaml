@@ -2,10 +2,6 @@
 # Thirteen models tuned alike and searched for N, on 20 systems, and on your recordings with data.path=FILE.
 #   python -m gil_lightning -m experiment=league
 study: league
-epochs: 3000 # at most: tuning says when to stop
-lr: 0.01 # these three are the first trial, since the paper's recipe needs 25,000 epochs
-schedule: cosine
-predict: change
 tune: 6
 max_n: 32
 validations: 1

@@ -14,11 +14,12 @@ from omegaconf.errors import OmegaConfBaseException
 
 from gil_lightning.cli.parser import Parser
 from gil_lightning.store.result import strict
-from gil_lightning.sweep.configs import CONF, Configs, open_configs, searched, user_folders
+from gil_lightning.sweep.configs import CONF, Configs, default_folder, open_configs, searched, user_folders
 from gil_lightning.sweep.grid import Expander, Grid, as_grid, experiment_grids, is_group, options
 from gil_lightning.sweep.hydra_settings import is_ours, refuse_ignored, require_extras
 from gil_lightning.sweep.overrides import literal
-from gil_lightning.sweep.point import AUTO, SWEEP_KEYS, choosing
+from gil_lightning.question.request import AUTO, AXES, SWEEP_KEYS
+from gil_lightning.sweep.point import choosing
 from gil_lightning.sweep.sweeper import Sweep, place_of
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import search_in
@@ -29,7 +30,8 @@ How many examples does an architecture need to learn a dynamical pattern?
 
   python -m gil_lightning model=transformer data=cyclic n_seq=3
   python -m gil_lightning -m n_seq=1,2,...,50 model=rnn,transformer
-  python -m gil_lightning -m data=cyclic model=gru,transformer n_seq=auto tune=16 seed=0,...,4
+  python -m gil_lightning data=cyclic model=gru,transformer n_points=auto seed=auto
+  python -m gil_lightning data=csv data.path=rig.csv model=gru data.rank_by=rmse goal=0.002 n_points=auto
   python -m gil_lightning -m experiment=paper
   python -m gil_lightning data=csv data.path=drawing.csv
 
@@ -76,7 +78,7 @@ def main(argv: list[str]) -> int:
         raise UserError("--resolve goes with --cfg. See --help.")
     hydras = [text for text in args.overrides if text.lstrip("+~").startswith(("hydra.", "hydra/"))]
     ours = [text for text in args.overrides if text not in hydras]
-    configs = open_configs(args.config_dir, args.config_name, hydras)
+    configs = open_configs(args.config_dir or default_folder(), args.config_name, hydras)
     require_extras(configs)
     typed = as_grid(ours)
     choices = _first_choices(configs, typed)
@@ -122,7 +124,7 @@ def _primary(configs: Configs, choices: list[str], typed: Grid, arguments: list[
 
 def _is_multirun(flag: bool, config: DictConfig, grids: list[Grid]) -> bool:
     lists = any(not isinstance(a.values, list) or len(a.values) > 1 for grid in grids for a in grid.values())
-    searches = config.get("n_seq") == AUTO or bool(config.get("tune"))
+    searches = any(config.get(key) == AUTO for key in AXES) or bool(config.get("tune"))
     several = lists or searches or len(grids) > 1 or not is_ours(config.hydra.sweeper)
     if config.hydra.mode == RunMode.RUN and (flag or several):
         raise UserError("hydra.mode=RUN cannot be honoured: this is a sweep.")
@@ -155,7 +157,7 @@ def _show_info(args: argparse.Namespace, overrides: list[str]) -> int:
     """Hydra prints this from its own command line only."""
     argv, sys.argv = sys.argv, [sys.argv[0], *overrides, "--info", args.info]
     try:
-        with searched(args.config_dir, args.config_name):
+        with searched(args.config_dir or default_folder(), args.config_name):
             hydra.main(str(CONF), args.config_name or "config", version_base="1.3")(main)()
     finally:
         sys.argv = argv

@@ -23,7 +23,7 @@ def _data_key(run: RunConfig, score: str) -> str:
 
 def _curve_key(run: RunConfig) -> str:
     return json.dumps(
-        [getattr(run, "n_points", None) is None, shared_settings(run, changed_only=True)], sort_keys=True
+        [run.n_points is None, shared_settings(run, changed_only=True)], sort_keys=True
     )
 
 
@@ -31,6 +31,7 @@ def _curve_key(run: RunConfig) -> str:
 class Asked:
     goals: dict[str, str] = field(default_factory=dict)  # for each score on each data
     auto_seeds: dict[str, bool] = field(default_factory=dict)  # for each model on each data
+    words: dict[str, list[str]] = field(default_factory=dict)  # likewise
 
     def goal(self, run: RunConfig, score: str) -> str:
         """The goal that was last typed for the score of this name on this run's data."""
@@ -39,6 +40,10 @@ class Asked:
     def is_sequential(self, run: RunConfig) -> bool:
         """Whether seed=auto chose the number of seeds of this run's model on its data."""
         return self.auto_seeds.get(_curve_key(run), False)
+
+    def arguments(self, run: RunConfig) -> list[str]:
+        """What to type for this run's model, data and training, less the seed and the amount, if known."""
+        return self.words.get(_curve_key(run), [])
 
     @classmethod
     def read(cls, study: Path) -> "Asked":
@@ -55,8 +60,11 @@ def record_goals(study: Path, goals: list[tuple[RunConfig, str]]) -> None:
     _update(study, "goals", {_data_key(run, getattr(run.data, "rank_by", "dtw")): g for run, g in goals})
 
 
-def record_auto_seeds(study: Path, run: RunConfig) -> None:
-    _update(study, "auto_seeds", {_curve_key(run): True})
+def record_curves(study: Path, curves: list[tuple[RunConfig, list[str]]], auto_seeds: bool = False) -> None:
+    """Stores what to type for each run's model on its data. Seeds that were once auto stay so."""
+    _update(study, "words", {_curve_key(run): words for run, words in curves})
+    if auto_seeds:
+        _update(study, "auto_seeds", {_curve_key(run): True for run, _ in curves})
 
 
 def _update(study: Path, part: str, values: Mapping[str, object]) -> None:

@@ -70,6 +70,12 @@ def user_folders(config: DictConfig) -> list[str]:
     ]
 
 
+def default_folder() -> Path | None:
+    """The working directory, if it holds models or data of the user's, and none that would replace ours."""
+    theirs = [file for group in ("model", "data") for file in Path(group).glob("*.yaml")]
+    return Path() if theirs and not any((CONF / file).exists() for file in theirs) else None
+
+
 class UserFolder(SearchPathPlugin):
     """Puts --config-dir on the search path of the Hydra that starts inside `searched`."""
 

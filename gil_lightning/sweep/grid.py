@@ -17,7 +17,10 @@ from gil_lightning.config.schema import DATA_KINDS
 from gil_lightning.sweep.configs import Configs
 from gil_lightning.sweep.hydra_settings import settings_of
 from gil_lightning.sweep.overrides import MAX_RUNS, Axis, parse_axis, too_many
-from gil_lightning.sweep.point import IN_SPACES, PART_RULES, SWEEP_KEYS, Point, Searching, choosing
+from gil_lightning.question.request import SWEEP_KEYS, Searching
+from gil_lightning.question.search import KEYS
+from gil_lightning.question.space import IN_SPACES
+from gil_lightning.sweep.point import PART_RULES, Point, choosing, seeks_a_need
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import keys_of, unknown_key
 
@@ -36,6 +39,9 @@ def experiment_grids(typed: Grid, sweeper: DictConfig) -> list[Grid]:
     """
     typed = as_grid([f"{key}={values}" for key, values in sweeper.params.items()]) | typed
     replaced = {group for group in TARGETS if f"{group}._target_" in typed}
+
+    if typed.keys() & {*KEYS.values()}:  # an amount in one unit also replaces one in the other
+        replaced |= {*KEYS.values()}
 
     def applies(key: str) -> bool:
         return key not in replaced and not ("model" in replaced and key.startswith("model."))
@@ -57,7 +63,7 @@ def experiment_grids(typed: Grid, sweeper: DictConfig) -> list[Grid]:
         general = {key: axis for key, axis in typed.items() if key.split(".")[0] != "data"}
         return [g | general for g in own] + [g | as_grid(["data=csv"]) | typed for g in recorded]
     standing_in = [g | as_grid([f"data={sweeper.stand_in}"]) for g in recorded] if sweeper.stand_in else []
-    fixed = {key: axis for key, axis in typed.items() if key not in ("n_seq", "tune")}  # of one drawing
+    fixed = {key: axis for key, axis in typed.items() if key not in (*KEYS.values(), "tune")}  # of one drawing
     return [g | typed for g in own] + [g | fixed for g in standing_in]
 
 
@@ -171,6 +177,7 @@ class Expander:
 
     def _expand(self, grid: Grid, values: dict[str, list[Any]]) -> Iterator[Point]:
         groups = [key for key, axis in grid.items() if is_group(self.configs, axis)]
+        in_search = any(seeks_a_need({key: value}) for key in grid for value in values[key])
         for choice in product(*(values[key] for key in groups)):
             choices = dict(zip(groups, choice, strict=True))
             settable = self.settable(choices) | {key for key, axis in grid.items() if axis.added}
@@ -182,10 +189,10 @@ class Expander:
             kept = settable | {key for key in PART_RULES if key.startswith("objective.")}
             keys = [key for key in grid if key in kept and key not in (*groups, *SWEEP_KEYS)]
             for point in product(*(values[key] for key in keys)):
-                yield Point(self, choices, dict(zip(keys, point, strict=True)))
+                yield Point(self, choices, dict(zip(keys, point, strict=True)), in_search)
 
 
 def _is_built_in(section: DictConfig) -> bool:
-    """Then a typed `_target_` replaces it whole, since its settings mean nothing to the user's code."""
+    """Whether it is ours. A typed `_target_` replaces such a section whole, with all its settings."""
     is_ours = str(section.get("_target_", section.get("function"))).startswith("gil_lightning.data.")
     return is_ours or section.get("kind") not in (None, "flow", "custom")

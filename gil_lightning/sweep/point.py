@@ -8,20 +8,18 @@ from typing import TYPE_CHECKING, Any
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from gil_lightning.config import RunConfig, parse_run
+from gil_lightning.config import RunConfig
 from gil_lightning.config.parts import model_kinds
+from gil_lightning.question.request import AUTO, AXES, FIRST_VALUES, Searching, run_of, unit_of
+from gil_lightning.question.space import IN_SPACES, SPACES
 from gil_lightning.sweep.configs import Configs
 from gil_lightning.sweep.overrides import as_text
 from gil_lightning.utils import registry
 from gil_lightning.utils.errors import UserError
-from gil_lightning.utils.rules import MAX_TRAJECTORIES, checked, keys_of, setting, whole
 
 if TYPE_CHECKING:
     from gil_lightning.sweep.grid import Expander
 
-SWEEP_KEYS = ("out", "study", "workers")  # one value a sweep, and no part of a run
-AUTO = "auto"
-IN_SPACES = ("space.", "model.space.")
 NO_GRIDS = ("hydra.sweeper.grids=[]", "hydra.sweeper.recording_grids=[]")
 PART_RULES = {
     f"{group}.{key}": setting.rule
@@ -36,17 +34,9 @@ def choosing(configs: Configs, choices: Mapping[str, str]) -> list[str]:
     return [f"{'+' * (group not in configs.groups)}{group}={name}" for group, name in choices.items()]
 
 
-@dataclass(frozen=True)
-class Searching:
-    """The keys that say which runs to make."""
-
-    max_n: int = setting(64, whole(1, MAX_TRAJECTORIES))
-    tune: int = setting(0, whole(0, 1000))
-    is_auto: bool = False
-
-    @property
-    def is_wanted(self) -> bool:
-        return self.is_auto or self.tune > 0
+def seeks_a_need(settings: Mapping[str, Any]) -> bool:
+    """Whether these settings search for an amount or tune, so that `recipe` defaults to fit."""
+    return AUTO in (settings.get("n_seq"), settings.get("n_points")) or bool(settings.get("tune"))
 
 
 @dataclass(frozen=True)
@@ -56,14 +46,17 @@ class Point:
     expander: "Expander"
     choices: Mapping[str, str]  # of config groups
     settings: Mapping[str, Any]  # those that apply to these choices, or to an objective that tuning may pick
+    in_search: bool = False  # its grid searches or tunes, as with n_seq=auto,50
 
     def but(self, changes: Mapping[str, Any]) -> "Point":
+        """The same point with these settings, or options of config groups, changed."""
         groups = {key: value for key, value in changes.items() if key in self.expander.configs.groups}
         others = {key: value for key, value in changes.items() if key not in groups}
-        return Point(self.expander, {**self.choices, **groups}, {**self.settings, **others})
+        return Point(self.expander, {**self.choices, **groups}, {**self.settings, **others}, self.in_search)
 
     @cached_property
     def applied(self) -> dict[str, Any]:
+        """The settings that go into its config."""
         settable = self.expander.settable(self.choices)
         lacking = {key for key in PART_RULES if key.startswith("objective.") and key not in settable}
         return {k: v for k, v in self.settings.items() if k not in lacking and not k.startswith(IN_SPACES)}
@@ -81,43 +74,36 @@ class Point:
 
     @cached_property
     def search(self) -> Searching:
-        given = {key: self.values[key] for key in keys_of(Searching) if key in self.values}
-        return Searching(**checked(Searching, given), is_auto=self.values.get("n_seq") == AUTO)
+        return Searching.of(self.values)
 
-    def spaces(self) -> dict[str, Any]:
-        """Under `space` and `model.space`, with what was typed into them."""
-        spaces = {
-            "space": self.values.get("space") or {},
-            "model.space": self.values["model"].get("space") or {},
-        }
-        for key, value in self.settings.items():
-            for name in (
-                name for name in spaces if key.startswith(f"{name}.") and isinstance(spaces[name], dict)
-            ):
-                spaces[name] = spaces[name] | {key.removeprefix(f"{name}."): value}
-        return spaces
+    @property
+    def unit(self) -> str:
+        """What its amount of data is counted in."""
+        return unit_of(self.values)
+
+    @property
+    def chooses_runs(self) -> bool:
+        """Whether it stands for a question, and not for one run."""
+        return self.search.tune > 0 or any(self.values.get(key) == AUTO for key in AXES)
 
     def run(self) -> RunConfig:
-        """Under n_seq=auto, the first."""
-        if self.search.is_auto:
-            return self.but({"n_seq": 1}).run()
-        values = {
-            k: v for k, v in self.values.items() if k not in (*SWEEP_KEYS, *keys_of(Searching), "space")
-        }
-        return parse_run(values | {"model": {k: v for k, v in values["model"].items() if k != "space"}})
+        """Its run. Where a setting is auto, the run has that setting's first value."""
+        in_search = self.in_search or seeks_a_need(self.values)
+        if firsts := {key: value for key, value in FIRST_VALUES.items() if self.values.get(key) == AUTO}:
+            return replace(self.but(firsts), in_search=in_search).run()
+        return run_of(self.values, "fit" if in_search else "paper")
 
     def overrides(self, without: Collection[str] = ()) -> list[str]:
-        """What to type for this point alone."""
-        alone = replace(self, choices={k: v for k, v in self.choices.items() if k != "experiment"})
-        if "experiment" in self.choices and (alone.run(), alone.search.max_n) == (
-            self.run(),
-            self.search.max_n,
-        ):
+        """What to type for this point alone, less the keys in `without`."""
+        run, alone = self.run(), replace(self, choices={k: v for k, v in self.choices.items() if k != "experiment"})
+        if "experiment" in self.choices and alone.run() == run:
             return alone.overrides(without)
         settable = self.expander.settable(self.choices)
-        settings = {k: v for k, v in self.applied.items() if k not in (*without, "space", "model.space")}
+        settings = {k: v for k, v in self.applied.items() if k not in (*without, *SPACES)}
         if "tune" in without and replace(self, settings=settings).search.tune:
             settings["tune"] = 0  # a file sets it
+        if run.trains_network and run.recipe == "fit":
+            settings["recipe"] = run.recipe  # without the search, the default would be another
         return [
             *choosing(self.expander.configs, self.choices),
             *(NO_GRIDS if "experiment" in self.choices else ()),

@@ -14,7 +14,12 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, flag_override
 from omegaconf.errors import OmegaConfBaseException
 
-from gil_lightning.search.driver import Search
+from gil_lightning.question.request import SWEEP_KEYS
+from gil_lightning.workers.search import Search
+from gil_lightning.store.asked import record_curves, record_goals
+from gil_lightning.sweep.requests import TypedRequest, requests, tell_apart
+from gil_lightning.store import RunFolder
+import shlex
 from gil_lightning.store.lock import locked
 from gil_lightning.sweep.callbacks import Callbacks, job_return
 from gil_lightning.sweep.configs import Configs, user_folders
@@ -22,12 +27,12 @@ from gil_lightning.sweep.grid import Expander, Grid, as_grid, experiment_grids
 from gil_lightning.sweep.hydra_settings import OURS, is_ours, logging_for
 from gil_lightning.sweep.launchers import launched
 from gil_lightning.sweep.overrides import for_hydra
-from gil_lightning.sweep.point import SWEEP_KEYS
+from gil_lightning.sweep.point import Point
 from gil_lightning.utils import rules
 from gil_lightning.utils.errors import UserError, describe
 from gil_lightning.workers import machine
 from gil_lightning.workers.executor import Executor
-from gil_lightning.workers.plan import Planner
+from gil_lightning.workers.plan import Plan, Planner
 from gil_lightning.workers.pool import Pool
 from gil_lightning.workers.progress import Display
 from gil_lightning.workers.session import RunFailed, Session, lower_is_better
@@ -63,6 +68,7 @@ class Sweep:
 
     def __init__(self, configs: Configs, config: DictConfig, place: Place, choices: list[str]) -> None:
         self.configs, self.config, self.study = configs, config, place.study
+        self.launched: dict[RunFolder, Point] = {}  # by another sweeper
         self.expander, self.hooks = Expander(configs), Callbacks(config)
         self.workers = place.workers if is_ours(config.hydra.launcher) else None
         executor: Executor = (
@@ -95,33 +101,51 @@ class Sweep:
         return 1 if self.session.failures else 0
 
     def sweep(self, arguments: list[str]) -> None:
-        points = self.expander.points(experiment_grids(as_grid(arguments), self.config.hydra.sweeper))
-        if any(point.search.is_wanted for point in points):
-            search = Search(points, self.session, self.configs.flags)
-            print(f"{self.study}: {search.heading}.", flush=True)
-            search.run()
-            return
-        self.session.add(point.run() for point in points).announce(self.study, self.workers)
-        Thread(target=import_module, args=["gil_lightning.report"], daemon=True).start()  # while the jobs run
-        self.session.finish()
+        """Trains the runs of a grid, and those that its questions ask for."""
+        grids = experiment_grids(as_grid(arguments), self.config.hydra.sweeper)
+        for grid in grids:
+            if "goal" in grid and (not isinstance(goals := grid["goal"].values, list) or len(goals) > 1):
+                raise UserError("goal takes one value, and cannot be swept. Type the command once for each.")
+        asked = requests(self.expander.points(grids), self.configs.flags)
+        plain = [request for request in asked if not request.chooses_runs]
+        if not (questions := [request for request in asked if request.chooses_runs]):
+            self._add(plain).announce(self.study, self.workers)
+            Thread(target=import_module, args=["gil_lightning.report"], daemon=True).start()  # while jobs run
+            return self.session.finish()
+        tell_apart(questions)
+        search = Search(questions, self.session)
+        self._add(plain)
+        print(f"{self.study}: {search.heading}.", flush=True)
+        search.run()
 
     def launch(self, job_overrides: Sequence[Sequence[str]]) -> list[JobReturn]:
-        """A job for each run. Its return value is the run's score."""
+        """Trains the runs that another sweeper chose, and returns each one's score."""
         grids = [as_grid(list(overrides)) for overrides in job_overrides]
         for key in (key for key in SWEEP_KEYS if any(key in grid for grid in grids)):
             raise UserError(f"{key} takes one value, and cannot be swept.")
         points = self.expander.points(grids)
-        if any(point.search.is_wanted for point in points):
-            raise UserError(
-                "n_seq=auto and tune need hydra/sweeper=study, since they choose the runs themselves."
-            )
-        runs = [point.run() for point in points]
-        folders = [self.session.planner.planned(run).folder for run in runs]
+        if any(point.chooses_runs for point in points):
+            raise UserError("auto and tune need hydra/sweeper=study, since they choose the runs themselves.")
+        if not self.config.hydra.sweeper._target_.endswith(".BasicSweeper"):  # it may steer by the scores
+            points = list(map(_as_trial, points))
+        folders = [self.session.planner.planned(point.run()).folder for point in points]
+        self.launched |= zip(folders, points, strict=True)
         self.session.display.open_ended = True
-        self.session.add(runs).announce(self.study, self.workers)
+        self._add(requests(points, self.configs.flags)).announce(self.study, self.workers)
         Path(self.config.hydra.sweep.dir).mkdir(parents=True, exist_ok=True)  # for the sweeper's own files
         self.session.finish()
         return list(map(job_return, map(self.session.outcome, folders), job_overrides))
+
+    def _add(self, plain: list[TypedRequest]) -> Plan:
+        """Starts the runs of a typed grid, and stores its goal and how it was typed."""
+        runs = [[point.run() for point in request.points] for request in plain]
+        goals = [str(request.search.goal_for(own[0])) for request, own in zip(plain, runs, strict=True)]
+        words = [request.words({}) for request in plain]
+        plan = self.session.add(run for own in runs for run in own)
+        if firsts := [self.session.planner.planned(own[0]).run for own in runs]:
+            record_goals(self.study, list(zip(firsts, goals, strict=True)))
+            record_curves(self.study, list(zip(firsts, words, strict=True)))
+        return plan
 
     def _drive(self, arguments: list[str]) -> None:
         config = copy.deepcopy(self.config)
@@ -154,13 +178,29 @@ class Sweep:
             print(f"Run folder: {self.study / 'runs' / folders[0].path.name}")
 
     def _list_trials(self) -> None:
-        scores = sorted(
-            (lower_is_better(one), folder.path.name) for folder, one in self.session.results.items()
-        )
-        if scores:
+        results = self.session.results
+        ranked = sorted(results, key=lambda folder: (lower_is_better(results[folder]), folder.path.name))
+        if ranked:
             print("Runs scored on validation go into no report. The best of them, where lower is better:")
-        for score, name in scores[:LISTED]:
-            print(f"{score:10.4g}  {name}")
+        for folder in ranked[:LISTED]:
+            print(f"{lower_is_better(results[folder]):10.4g}  {folder.path.name}")
+        if ranked and (best := self.launched.get(ranked[0])):
+            [request] = requests([best], self.configs.flags)
+            words = best.but(request.reserving()).overrides(without=["scored_on"])
+            command = shlex.join(["python", "-m", "gil_lightning", *self.configs.flags, *words])
+            print(f"To score the best on the test data:\n{command}")
+
+
+def _as_trial(point: Point) -> Point:
+    """The point, scored on validation data unless the user typed otherwise."""
+    if "scored_on" in point.settings:
+        return point
+    if point.run().kind != "trajectory":
+        raise UserError(
+            "data=regression has no validation data, so this sweeper would be steered by the test loss. "
+            "To allow that, add scored_on=test."
+        )
+    return point.but({"scored_on": "validation"})
 
 
 def _environment(config: DictConfig) -> dict[str, str]:

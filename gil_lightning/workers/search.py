@@ -1,0 +1,139 @@
+"""Answering questions: training the runs that they ask for, until none asks for more."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from gil_lightning.config import RunConfig
+from gil_lightning.data.summary import DataSummary
+from gil_lightning.question.estimate import crossing
+from gil_lightning.question.question import Question
+from gil_lightning.question.request import Request
+from gil_lightning.question.results import Results, amount_of, curve_key
+from gil_lightning.question.tuning import Candidate
+from gil_lightning.store import RunFolder, read_study
+from gil_lightning.store.asked import record_curves, record_goals
+from gil_lightning.store.study import leading_scores
+from gil_lightning.store.tuning import Tuning
+from gil_lightning.utils.errors import UserError
+from gil_lightning.workers.session import Session
+
+
+@dataclass
+class _Progress:
+    """How far the session has come with one question."""
+
+    request: Request
+    question: Question
+    chosen: Candidate | None = None
+    stored: set[RunFolder] = field(default_factory=set)  # its earlier runs, which are checked before it goes on
+    awaited: set[RunFolder] = field(default_factory=set)
+
+
+class Search:
+    def __init__(self, requests: Sequence[Request], session: Session) -> None:
+        """Checks everything, and writes nothing."""
+        self.session, self.planner, self.study = session, session.planner, session.planner.study
+        self.open = [_Progress(request, request.question(self._opened)) for request in requests]
+        for one in self.open:
+            self._check_largest(one.request, one.question)
+        self.results, self._read = Results(), 0
+        self.tunings: list[Tuning] = []
+        self._asked: list[RunConfig] = []
+        self._stored: dict[str, list[RunConfig]] = defaultdict(list)
+        self._earlier = read_study(self.study)[0] if (self.study / "runs").is_dir() else []
+        for run in self._earlier:
+            self._stored[curve_key(run.config)] += [run.config] * bool(run.result)
+
+    @property
+    def heading(self) -> str:
+        questions = [one.question for one in self.open]
+        trials = max(len(question.tuner.candidates) if question.tuner else 0 for question in questions)
+        parts = [f"tuning with {trials} trial{'s' * (trials > 1)}"] * bool(trials)
+        if grid := max((q.grid for q in questions if q.grid), key=lambda grid: grid.most, default=None):
+            parts.append(f"searching up to {grid.most:,} {grid.unit}")
+        count = f"{len(questions)} model{'s' * (len(questions) > 1)}"
+        return f"{' and '.join(parts)}, for {count}" if parts else f"training {count}"
+
+    def run(self) -> None:
+        """No question waits for another. One that needs a run which failed stays in `open`."""
+        record_goals(self.study, [(one.question.run, str(one.question.goal)) for one in self.open])
+        leading_scores(self.study, self._earlier, [one.question.run for one in self.open])  # records rank_by
+        self.session.display.open_ended = True
+        while True:
+            for result in islice(self.session.results.values(), self._read, None):
+                self.results.add(result)
+            self._read = len(self.session.results)
+            self.open = [one for one in self.open if not self._advance(one)]
+            if self._asked:
+                self.session.add(self._asked)
+                self._asked = []
+            elif self.session.is_busy:
+                self.session.wait()
+            else:
+                return
+
+    def _opened(self, run: RunConfig) -> tuple[RunConfig, DataSummary]:
+        return self.planner.planned(run).run, self.planner.inputs.summary(run.data)
+
+    def _check_largest(self, request: Request, question: Question) -> None:
+        """Plans the largest runs, so that nothing is refused after hours of training."""
+        seeds = question.seeds or (0,)
+        self.planner.plan([question.at(question.run, s, n) for n in question.amounts[-1:] for s in seeds])
+        if question.grid:
+            try:
+                self.planner.plan([question.at(question.run, seeds[0], question.grid.most)])
+            except UserError as error:
+                raise UserError(f"{error} The search may go that far, unless {request.cap} is lower.") from None
+
+    def _ask(self, runs: list[RunConfig]) -> set[RunFolder]:
+        folders = {self.planner.planned(run).folder: run for run in runs}
+        self._asked += [run for folder, run in folders.items() if folder not in self.session.runs]
+        return set(folders)
+
+    def _advance(self, one: _Progress) -> bool:
+        """Asks for the question's next runs, and returns whether it is answered."""
+        finished, question = self.session.results.keys(), one.question
+        if one.awaited and finished.isdisjoint(one.awaited):
+            return False
+        if one.chosen is None and (chosen := question.chosen(self.results)):
+            one.chosen, one.awaited = chosen, set()
+            self._record(one.request, question, chosen)
+            earlier = self._stored[curve_key(chosen.run)]  # they count in the report, so they count here
+            one.stored = self._ask([question.at(chosen.run, run.seed, amount_of(run)) for run in earlier])
+        if not all(folder in finished or folder in self.session.failures for folder in one.stored):
+            return False
+        one.stored, one.awaited = set(), self._ask(question.next_runs(self.results))
+        if not one.awaited:
+            self._say_if_capped(one)
+        return not one.awaited
+
+    def _record(self, request: Request, question: Question, chosen: Candidate) -> None:
+        changes = {**request.data_changes, **chosen.changes}
+        record_curves(self.study, [(chosen.run, request.words(changes))], question.max_seeds is not None)
+        if (tuner := question.tuner) is None:
+            return
+        settings = chosen.run.settings()
+        values = {key: settings[key] for key in tuner.searched if key in settings}
+        summary = self.planner.inputs.summary(chosen.run.data)
+        # An equation gives each trial its own trajectories. Of recordings, all trials share one tuning set.
+        seen = tuner.samplings if summary.count is None else tuner.samplings[:1]
+        examples, points = map(sum, zip(*map(summary.tuning_amount, seen), strict=True))
+        tuning = Tuning(chosen.run, values, len(tuner.candidates), examples, request.command(changes), points)
+        tuning.write(self.study)
+        self.tunings.append(tuning)
+        words = " ".join(f"{key}={'null' if value is None else value}" for key, value in values.items())
+        self.session.display.say(f"{request.label}: tuned to {words}")
+
+    def _say_if_capped(self, one: _Progress) -> None:
+        """Tells of seeds whose search was ended by a setting, while the data had more to give."""
+        request, grid = one.request, one.question.grid
+        if grid is None or not grid.is_capped or one.chosen is None:
+            return
+        curves = one.question.curves(self.results, one.chosen.run).values()
+        if missed := sum(crossing(curve).missed >= grid.most for curve in curves):
+            self.session.display.say(
+                f"{request.label}: {missed} of {len(curves)} seeds missed the goal at {grid.most:,} "
+                f"{grid.unit}. A larger {request.cap} would search on."
+            )
