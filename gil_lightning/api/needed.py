@@ -65,9 +65,8 @@ def examples_needed(
         raise UserError(f"{key} is no setting of examples_needed. It works on the command line.")
     count = rules.optional(rules.whole(1, 1024)).check("workers", workers) or machine.usable_cores()
     with _study(out) as study:
-        planner = Planner(study, count, [str(study / "code")])
-        if not isinstance(paths, str | os.PathLike):
-            planner.inputs.say = _warn  # how our own copy of the arrays was read is not worth telling
+        is_file = isinstance(paths, str | os.PathLike)  # how our own copy of arrays is read is not worth telling
+        planner = Planner(study, count, [str(study / "code")], say=print if is_file else _warn)
         data, settings = data_section(paths, settings, study / "data")
         requests = requests_of(models, data, settings, study / "code", planner.inputs.summary)
         with closing(Session(planner, Pool(count, machine.usable_bytes(), {}), Display())) as session:

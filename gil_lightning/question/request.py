@@ -14,7 +14,7 @@ from gil_lightning.question import tuning
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.question import Question
 from gil_lightning.question.search import KEYS, Grid
-from gil_lightning.question.space import Changes, Space, setting_name
+from gil_lightning.question.space import Changes, Space, is_ignored, setting_name
 from gil_lightning.question.tuning import Candidate, Tuner
 from gil_lightning.scores import score_named
 from gil_lightning.store.asked import DEFAULT_GOAL
@@ -92,6 +92,16 @@ class Request(ABC):
     def label(self) -> str:
         run = self.run_with({})
         return f"{run.model.name} on {run.data.label}" + f" ({self.detail})" * bool(self.detail)
+
+    @property
+    def warnings(self) -> list[str]:
+        """A line for each typed setting that its recipe ignores."""
+        run = self.run_with({})
+        return [
+            f"Warning: {key} has no effect under recipe=fit. Use recipe=paper to set it."
+            for key in self.typed
+            if is_ignored(key, run)
+        ]
 
     @property
     def cap(self) -> str:

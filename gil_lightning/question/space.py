@@ -14,7 +14,7 @@ from gil_lightning.utils.rules import keys_of
 FIRST_AXES = (0, 1, 2, 4, 7, 3, 12, 9)  # of which no two go hand in hand over the first 16 points
 DRAWS_A_TRIAL = 32  # before a small space counts as used up
 SHARED_KEYS = {*keys_of(Training), "objective"} - {"epochs", "engine", "recipe"}
-PAPER_ONLY = {*keys_of(Optimiser), "predict", "input_noise", "objective"}  # recipe=fit settles these itself
+PAPER_ONLY = {*keys_of(Optimiser), *SHARED_WITH_MODEL, "input_noise", "objective"}
 SPACES = ("space", "model.space")
 IN_SPACES = ("space.", "model.space.")
 Changes = Mapping[str, Any]  # values by the keys that a user types, such as model.hidden
@@ -23,6 +23,12 @@ Changes = Mapping[str, Any]  # values by the keys that a user types, such as mod
 def setting_name(key: str) -> str:
     """The key as `RunConfig.settings` has it."""
     return key.removeprefix("model.") if key.removeprefix("model.") in SHARED_WITH_MODEL else key
+
+
+def is_ignored(key: str, run: RunConfig) -> bool:
+    """Whether the run's recipe is fit, and this setting acts only under the paper's."""
+    is_papers = setting_name(key).partition(".")[0] in PAPER_ONLY or (key == "model.h0" and bool(run.model.spec))
+    return is_papers and run.trains_network and run.recipe == "fit"
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,8 @@ class Space:
             key = _key(config["model"], prefix, name)
             if values is not None and not isinstance(values, list):
                 raise UserError(f"{prefix}.{name}={values} is not allowed: use a list of values, or null.")
-            is_moot = run.recipe == "fit" and key.partition(".")[0] in PAPER_ONLY
-            if is_moot and values and run.trains_network and _is_typed(prefix, name, typed):
+            is_moot = is_ignored(key, run) or (key == "predict" and run.recipe == "fit")
+            if is_moot and values and _is_typed(prefix, name, typed):
                 raise UserError(
                     f"{prefix}.{name} cannot be tuned under recipe=fit, which settles it by itself. "
                     "Leave it out, or use recipe=paper."

@@ -71,9 +71,12 @@ def user_folders(config: DictConfig) -> list[str]:
 
 
 def default_folder() -> Path | None:
-    """The working directory, if it holds models or data of the user's, and none that would replace ours."""
-    theirs = [file for group in ("model", "data") for file in Path(group).glob("*.yaml")]
-    return Path() if theirs and not any((CONF / file).exists() for file in theirs) else None
+    """The --config-dir when none is typed: ./ or ./conf, if it has model/*.yaml and replaces no file of ours."""
+    ours = [file.relative_to(CONF) for file in CONF.glob("*/*.yaml")]
+    for folder in (Path(), Path("conf")):
+        if any(folder.glob("model/*.yaml")) and not any((folder / file).exists() for file in ours):
+            return folder
+    return None
 
 
 class UserFolder(SearchPathPlugin):

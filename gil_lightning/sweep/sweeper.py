@@ -141,6 +141,7 @@ class Sweep:
         runs = [[point.run() for point in request.points] for request in plain]
         goals = [str(request.search.goal_for(own[0])) for request, own in zip(plain, runs, strict=True)]
         words = [request.words({}) for request in plain]
+        self.session.planner.say_once([line for request in plain for line in request.warnings])
         plan = self.session.add(run for own in runs for run in own)
         if firsts := [self.session.planner.planned(own[0]).run for own in runs]:
             record_goals(self.study, list(zip(firsts, goals, strict=True)))

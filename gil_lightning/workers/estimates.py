@@ -7,12 +7,12 @@ from functools import cached_property
 from gil_lightning.config import ObjectiveConfig, RunConfig
 from gil_lightning.sweep.inputs import Shape
 from gil_lightning.utils.errors import UserError
-from gil_lightning.workers.cost import WEIGHT_COPIES, Cost, Work, check_memory
+from gil_lightning.workers.cost import WEIGHT_COPIES, Cost, Work, as_trained, check_memory, is_fitted
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The fused engine's."""
+    """Whether the fused engine can train a run, and whether it should."""
 
     refusal: str | None
     is_faster: bool = False
@@ -21,7 +21,7 @@ class Verdict:
 
 @dataclass
 class Measured:
-    """What holds for a model, an objective and a shape of data, whatever the seed, N and optimiser."""
+    """The measurements of a model and an objective on a shape of data. The seed and N play no part."""
 
     run: RunConfig
     shape: Shape
@@ -55,50 +55,59 @@ class Measured:
         return PackedEngine.refusal(stand_in(self.run, self.shape))
 
 
+def _engine(run: RunConfig) -> str:
+    return "auto" if is_fitted(run) and run.engine == "packed" else run.engine
+
+
 class Estimates:
     def __init__(self, say: Callable[[str], None]) -> None:
         self.say = say
         self._measured: dict[str, Measured] = {}
-        self._said: set[str] = set()
 
     def _of(self, run: RunConfig, shape: Shape) -> Measured:
-        key = repr((run.model, run.objective, run.predict, run.context, bool(run.input_noise), shape))
-        return self._measured.setdefault(key, Measured(run, shape))
+        training = run.objective, run.recipe, getattr(run, "loss", None), run.predict, bool(run.input_noise)
+        return self._measured.setdefault(repr((run.model, training, run.context, shape)), Measured(run, shape))
+
+    def _fused(self, run: RunConfig, shape: Shape) -> Verdict:
+        """A search for points tries many lengths, and tracing is slow, so one in each octave is traced."""
+        steps = max(run.warm_up, 1 << shape.steps.bit_length() - 1) if run.n_points else shape.steps
+        return self._of(run, replace(shape, steps=steps)).fused
 
     def least_bytes(self, run: RunConfig, shape: Shape) -> float:
-        """What its model needs on any engine. Nothing of that size is allocated to find out."""
+        """The memory that its model needs on any engine. Nothing of that size is allocated to find out."""
         if run.trains_network:
             return 4 * WEIGHT_COPIES * self._of(run, shape).weights
         if run.kind == "regression" or run.model.spec is None:
             return 0
-        sizes = shape.columns, run.n_seq * shape.steps, shape.steps, run.n_eval
+        sizes = shape.columns, shape.points, shape.scored_steps, run.n_eval
         return run.model.spec.load().bytes_needed(*sizes, **run.model.options)  # type: ignore[attr-defined]
 
     def on(self, engine: str, run: RunConfig, shape: Shape) -> Cost:
+        """The run's cost on this engine."""
         if engine != "fused":
             return Cost(run, shape, engine, self._of(run, shape).work)
         # Compiled, a step costs the same whether its input is the truth or is fed back.
         work = self._of(replace(run, objective=ObjectiveConfig()), shape).work
-        return Cost(run, shape, engine, work, self._of(run, shape).fused.lanes)
+        return Cost(run, shape, engine, work, self._fused(run, shape).lanes)
 
     def on_cpu(self, run: RunConfig, shape: Shape, available: float) -> Cost:
-        """Refuses a named engine that cannot train the run, and a model too large to measure."""
+        """Its cost on the best engine. Refuses a named engine that cannot train it, and too large a model."""
+        shape, engine = as_trained(run, shape), _engine(run)
         check_memory(run, shape, least := self.least_bytes(run, shape), available)
         if not run.trains_network:
             return Cost(run, shape, "torch" if run.kind == "regression" else "direct", stated_bytes=least)
-        measured = self._of(run, shape)
-        if run.engine == "packed" and measured.packed_refusal:
-            self._refused(run, measured.packed_refusal)
-        if run.engine not in ("auto", "fused"):
-            return self.on(run.engine, run, shape)
-        if run.accelerator == "gpu":  # it will never be on the CPU
+        if engine == "packed" and (refusal := self._of(run, shape).packed_refusal):
+            self._refused(run, refusal)
+        if engine not in ("auto", "fused"):
+            return self.on(engine, run, shape)
+        if run.accelerator == "gpu" and not is_fitted(run):  # it will never be on the CPU
             return self.on("torch", run, shape)
-        if measured.fused.refusal:
-            self._refused(run, measured.fused.refusal)
-        return self.on("fused" if measured.fused.is_faster or run.engine == "fused" else "torch", run, shape)
+        if (fused := self._fused(run, shape)).refusal:
+            self._refused(run, fused.refusal)
+        return self.on("fused" if fused.is_faster or engine == "fused" else "torch", run, shape)
 
     def on_gpu(self, cost: Cost) -> Cost | None:
-        """None where the run is better left on the CPU."""
+        """The run's cost on a GPU, or None where it is better left on the CPU."""
         run, shape = cost.run, cost.shape
         if run.engine == "torch":
             return cost
@@ -111,12 +120,8 @@ class Estimates:
 
     def _refused(self, run: RunConfig, reason: str) -> None:
         model, because = f"model={run.model.name}", f"because {reason.rstrip('.')}."
-        if run.engine != "auto":
+        if _engine(run) != "auto":
             raise UserError(
                 f"engine={run.engine} cannot train {model}, {because} Use engine=auto or engine=torch."
             )
-        if (
-            line := f"Warning: {model} trains on the torch engine, which is slower, {because}"
-        ) not in self._said:
-            self._said.add(line)
-            self.say(line)
+        self.say(f"Warning: {model} trains on the torch engine, which is slower, {because}")

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from gil_lightning.sweep.inputs import Inputs
 from gil_lightning.sweep.job import Job
 from gil_lightning.utils.errors import GPU_FAILED, UserError
 from gil_lightning.workers import machine
-from gil_lightning.workers.cost import GPU_START_SECONDS, check_memory
+from gil_lightning.workers.cost import GPU_START_SECONDS, check_memory, is_fitted
 from gil_lightning.workers.estimates import Estimates
 from gil_lightning.workers.gpus import Gpus
 from gil_lightning.workers.progress import duration
@@ -38,7 +38,7 @@ class Plan:
             planned.folder.write_config(planned.run)
 
     def announce(self, study: Path, workers: int | None) -> None:
-        """`workers` is None where another launcher decides."""
+        """Prints how many runs are left, and on which engines. `workers` is None under another launcher."""
         total, left = len(self.runs), len(self.pending)
         engines: Counter[str] = Counter()
         for job in self.jobs:
@@ -57,7 +57,7 @@ class Plan:
 
 
 class Planner:
-    """Plans as often as a search needs: each input is opened once, and each model measured once."""
+    """Checks runs and makes jobs of them. Each input is opened once, and each model measured once."""
 
     def __init__(
         self,
@@ -65,16 +65,27 @@ class Planner:
         workers: int | None,
         search_path: list[str],
         launcher: Mapping[str, Any] | None = None,
+        say: Callable[[str], None] = print,
     ) -> None:
         """`workers` is None when the jobs may run on other machines, by a `launcher` with these settings."""
         self.study, self.workers, self.search_path = study, workers, tuple(search_path)
-        self.inputs, self.estimates = Inputs(print), Estimates(print)
+        self.say, self._said = say, set[str]()
+        self.inputs, self.estimates = Inputs(say), Estimates(lambda line: self.say_once([line]))
         self._compared: set[str] = set()
         self.gpus = Gpus(None if workers else launcher or {}, print)
         self._members: dict[str, Costed] = {}  # of every job so far, by folder
         check_study(study)
 
+    def say_once(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            if line not in self._said:
+                self._said.add(line)
+                self.say(line)
+
     def planned(self, config: RunConfig) -> Planned:
+        """The run with the digests of what it reads, its sizes and its folder."""
+        if is_fitted(config) and (config.engine == "packed" or config.accelerator == "gpu"):
+            self.say_once(["Warning: recipe=fit trains on the CPU. A GPU and engine=packed need recipe=paper."])
         if config.trains_network and config.engine == "fused" and config.accelerator == "gpu":
             raise UserError(
                 "engine=fused runs on the CPU only. With accelerator=gpu, use auto, packed or torch."
@@ -83,7 +94,7 @@ class Planner:
         return Planned(run, shape, RunFolder(self.study.absolute() / "runs" / folder_name(run)))
 
     def plan(self, configs: list[RunConfig], expect: Callable[[int], None] = lambda runs: None) -> Plan:
-        """`expect` is told how many runs are pending, before their models are measured."""
+        """Makes jobs of the unfinished runs. `expect` is told their number before any model is measured."""
         runs = list({planned.folder: planned for planned in map(self.planned, configs)}.values())
         lacks = {planned.folder: lack for planned in runs if (lack := lack_of(planned.folder, planned.run))}
         pending = [planned for planned in runs if planned.folder in lacks]

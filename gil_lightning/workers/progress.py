@@ -8,6 +8,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from gil_lightning.sweep.job import Job
 
 LINE_SECONDS = 30  # between two lines, where there is no terminal
+NOTEBOOK_SECONDS = 0.5  # between two updates of the one line in a notebook
 
 
 def duration(seconds: float) -> str:
@@ -17,7 +18,7 @@ def duration(seconds: float) -> str:
 
 
 class Display:
-    """Weighs each job by its estimated cost, and takes the time left from the pace so far."""
+    """A bar in a terminal, a line in a notebook, or lines in a log. Each job weighs its estimated cost."""
 
     def __init__(self) -> None:
         text = TextColumn("{task.description}", markup=False)
@@ -30,12 +31,18 @@ class Display:
         self.began: float | None = None
         self.printed = time.monotonic()
         self.told: set[str] = set()
+        self.line = ""  # that a notebook shows, until a carriage return overwrites it
 
     def say(self, text: str) -> None:
-        self.bar.console.out(text, highlight=False)
+        """Prints a line that stays."""
+        if self.bar.console.is_jupyter:
+            self._overwrite("")
+            print(text, flush=True)
+        else:
+            self.bar.console.out(text, highlight=False)
 
     def add(self, jobs: list[Job], again: bool = False) -> None:
-        """`again` for runs that were counted as finished when their job failed."""
+        """Counts these jobs in. With `again`, their runs were counted as finished when a job failed."""
         self.total += sum(job.seconds for job in jobs)
         count = sum(len(job.folders) for job in jobs)
         self.runs, self.finished = self.runs + count * (not again), self.finished - count * again
@@ -51,7 +58,7 @@ class Display:
         self._show()
 
     def status(self, job: Job, text: str) -> None:
-        """What a job does in place of training, until it next advances."""
+        """Shows what a job does in place of training, until it next advances."""
         self.statuses[job] = text
         self._show(at_once=text not in self.told)
         self.told.add(text)
@@ -61,10 +68,13 @@ class Display:
         self.advance(job, 1.0)
 
     def start(self) -> None:
-        if self.bar.console.is_terminal:
+        if self.bar.console.is_terminal and not self.bar.console.is_jupyter:
             self.bar.start()
 
     def close(self) -> None:
+        if self.line:
+            self._overwrite(f"{self.finished}/{self.runs} runs")
+            print()
         if self.bar.live.is_started:
             self.bar.stop()
 
@@ -77,6 +87,15 @@ class Display:
         doing = sorted(set(self.statuses.values()) - {""})
         text = ", ".join(parts + (doing or ["starting"] * (self.began is None)))
         self.bar.update(self.task, completed=self.done, total=self.total, description=text)
-        if not self.bar.console.is_terminal and (at_once or now - self.printed > LINE_SECONDS):
+        if self.bar.console.is_jupyter:
+            if not self.line or now - self.printed > NOTEBOOK_SECONDS:
+                self.printed = now
+                self._overwrite(text)
+        elif not self.bar.console.is_terminal and (at_once or now - self.printed > LINE_SECONDS):
             self.printed = now
             self.say(text)
+
+    def _overwrite(self, text: str) -> None:
+        """rich's own live display would need ipywidgets in a notebook."""
+        print(f"\r{text:<{len(self.line)}}", end="\r" * (not text), flush=True)
+        self.line = text

@@ -12,7 +12,7 @@ from gil_lightning.store import RunFolder
 from gil_lightning.sweep.inputs import Shape
 from gil_lightning.sweep.job import Job
 from gil_lightning.utils.errors import UserError
-from gil_lightning.workers.cost import WORKER_BYTES, Cost, data_bytes, shared_seconds
+from gil_lightning.workers.cost import WORKER_BYTES, Cost, data_bytes, is_fitted, shared_seconds
 
 PACK_SHARE = 0.7  # of a GPU's free memory
 CPU_PACK_BYTES = 1e9
@@ -28,16 +28,16 @@ class Planned:
 
 
 class Costed(NamedTuple):
-    """Of a job."""
+    """A run's folder with its estimated cost."""
 
     folder: RunFolder
     cost: Cost
 
 
 def may_use_gpu(run: RunConfig) -> bool:
-    """One small model cannot fill a GPU, so the torch engine goes there only when told to."""
+    """Whether it may train on a GPU. One small model cannot fill one, so `torch` goes only when told to."""
     engines = {"cpu": (), "auto": ("auto", "packed"), "gpu": ("auto", "packed", "torch")}
-    return run.trains_network and run.engine in engines[run.accelerator]
+    return run.trains_network and not is_fitted(run) and run.engine in engines[run.accelerator]
 
 
 def _job(members: list[Costed], gpu: int | None = None) -> Job:
@@ -50,12 +50,13 @@ def _job(members: list[Costed], gpu: int | None = None) -> Job:
 
 
 def _families(members: Iterable[Costed], packed: bool) -> list[list[Costed]]:
-    """Those that could share a job. The members of a pack may also differ in their rate of dropout."""
+    """Groups of runs that could share a job. The members of a pack may also differ in their rate of dropout."""
     families = defaultdict(list)
     for member in members:
         run = member.cost.run
         shared = {key: value for key, value in run.settings().items() if key not in MAY_DIFFER}
         shared |= {"p_drop": bool(run.p_drop)} if packed else {}
+        shared |= {"alone": member.folder} if is_fitted(run) else {}
         families[repr((shared, run.accelerator, run.validations, run.checkpoint_seconds))].append(member)
     return list(families.values())
 
@@ -73,8 +74,8 @@ def _vectors(family: list[Costed], most: int) -> list[Job]:
     lanes, jobs = family[0].cost.lanes, []
     groups: list[list[Costed]] = []
     with_free: dict[int, list[list[Costed]]] = defaultdict(list)  # by the number of free lanes
-    for member in sorted(family, key=lambda member: (-member.cost.run.epochs, -member.cost.run.n_seq)):
-        count = member.cost.run.n_seq
+    for member in sorted(family, key=lambda member: (-member.cost.run.epochs, -member.cost.shape.paths)):
+        count = member.cost.shape.paths
         if free := next((free for free in range(count, lanes) if with_free[free]), 0):
             group = with_free[free].pop()
         else:
@@ -89,10 +90,10 @@ def _vectors(family: list[Costed], most: int) -> list[Job]:
 
 
 def _packs(family: list[Costed], room: float, at_least: int = 1) -> list[list[Costed]]:
-    """The largest first, each into the emptiest pack that has room."""
+    """Packs of runs. Each run, the largest first, goes into the emptiest pack that has room."""
     packs: list[list[Costed]] = [[] for _ in range(min(at_least, len(family)))]
     used = [0.0] * len(packs)
-    for member in sorted(family, key=lambda member: -member.cost.run.n_seq):
+    for member in sorted(family, key=lambda member: -member.cost.shape.paths):
         size = member.cost.training_bytes
         fitting = [
             i
@@ -124,7 +125,7 @@ def _gpu_jobs(family: list[Costed], gpus: dict[int, int], busy: dict[int, float]
     """Each run goes to the GPU that would be idlest, of those that hold it. None if one fits nowhere."""
     shares: dict[int, list[Costed]] = defaultdict(list)
     load = dict(busy)
-    for member in sorted(family, key=lambda member: -member.cost.run.n_seq):
+    for member in sorted(family, key=lambda member: -member.cost.shape.paths):
         if not (roomy := [gpu for gpu in gpus if member.cost.training_bytes <= PACK_SHARE * gpus[gpu]]):
             return None
         shares[gpu := min(roomy, key=load.__getitem__)].append(member)
@@ -139,7 +140,7 @@ def _gpu_jobs(family: list[Costed], gpus: dict[int, int], busy: dict[int, float]
 def schedule(
     members: list[Costed], on_gpu: Callable[[Cost], Cost | None], gpus: dict[int, int], workers: int | None
 ) -> list[Job]:
-    """The longest first. `members` are costed for the CPU, and `gpus` gives each one's free bytes."""
+    """The jobs, the longest first. `members` are costed for the CPU, and `gpus` gives each one's free bytes."""
     staying = [member for member in members if not (gpus and may_use_gpu(member.cost.run))]
     jobs, busy = [], dict.fromkeys(gpus, 0.0)
     for family in _families((member for member in members if gpus and may_use_gpu(member.cost.run)), True):

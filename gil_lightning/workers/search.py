@@ -38,6 +38,7 @@ class Search:
         self.open = [_Progress(request, request.question(self._opened)) for request in requests]
         for one in self.open:
             self._check_largest(one.request, one.question)
+            self.planner.say_once(one.request.warnings)
         self.results, self._read = Results(), 0
         self.tunings: list[Tuning] = []
         self._asked: list[RunConfig] = []
