@@ -5,6 +5,7 @@ import pytest
 import torch
 from helpers import InProcess
 
+from gil_lightning.api import needed
 from gil_lightning.cli.main import main
 from gil_lightning.sweep import sweeper
 
@@ -12,7 +13,16 @@ torch.set_num_threads(1)
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
+def in_process(tmp_path, monkeypatch):
+    """Jobs run in this process, in an empty folder."""
+    for module in (sweeper, needed):
+        monkeypatch.setattr(module, "Pool", lambda *_: InProcess())
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+@pytest.fixture
+def cli(in_process, monkeypatch, capsys):
     """The command line and its jobs in this process, in an empty folder. Returns all that it printed."""
 
     def run(*args, status=0):
@@ -23,8 +33,5 @@ def cli(tmp_path, monkeypatch, capsys):
         assert got == status, printed
         return printed
 
-    monkeypatch.setattr(sweeper, "Pool", lambda *_: InProcess())
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("COLUMNS", "200")
     return run

@@ -19,7 +19,7 @@ from gil_lightning.engines.base import Learner
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.objectives.base import Batch
 from gil_lightning.scores import mean_dtw
-from gil_lightning.store import RunFolder, folder_name
+from gil_lightning.store import Result, RunFolder, folder_name
 from gil_lightning.study.checkpoint import read_checkpoint
 from gil_lightning.study.fit import fit
 from gil_lightning.sweep.configs import open_configs
@@ -37,6 +37,11 @@ POINT = {"name": "point", "_target_": "gil_lightning.data.flows.point", "alpha":
 def make_run(kind="rnn", model=None, data=None, **settings):
     model = {"kind": kind, "name": kind} | (model or {})
     return parse_run({"data": POINT | (data or {}), "model": model} | settings)
+
+
+def made_up(run, error):
+    """A result whose DTW is `error`, where standing still scores 1."""
+    return Result(run, "done", 1, dtw=[error], metrics={"still_dtw": 1.0})
 
 
 def random_walks(lengths, dim=2, seed=0):
