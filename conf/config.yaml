@@ -7,7 +7,7 @@ defaults:
   - override hydra/sweeper: study
   - override hydra/launcher: workers
 
-n_seq: 1 # training trajectories; auto searches for the fewest that meet the goal
+n_seq: 1 # training trajectories, or all; auto searches for the fewest that meet the goal
 n_points: null # or train on this many points; auto searches for them
 goal: 10% # a share of what standing still scores, or a number in the units of data.rank_by
 recipe: null # paper or fit; null is fit in a search and with tune, and paper otherwise
@@ -24,7 +24,7 @@ eps: 1.0e-8
 weight_decay: 0 # decoupled, as in AdamW
 clip: null # the largest norm of the gradient
 schedule: constant # or cosine, which decays the rate to nothing
-context: 1 # true points that a model is given before it generates alone
+context: null # true points that a model is given before it generates alone; null: as many as the data needs
 scored_on: test # or validation, to tune by
 n_eval: 10 # evaluation starts
 engine: auto # auto, fused, torch or packed

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +25,10 @@ from gil_lightning.study.checkpoint import read_checkpoint
 from gil_lightning.study.fit import fit
 from gil_lightning.sweep.configs import open_configs
 from gil_lightning.sweep.grid import Expander, as_grid, experiment_grids
-from gil_lightning.sweep.job import execute
 from gil_lightning.training.trained import Layout, TrainedModel
 from gil_lightning.utils import registry
 from gil_lightning.workers.executor import Event
+from gil_lightning.workers.job import execute
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared" / "data"
@@ -138,15 +139,18 @@ def gil(*args, cwd, status=0, **env):
 
 
 def planned(*args, config_dir=None):
-    """The runs that a command line stands for."""
+    """The runs that a command line stands for. No data is opened, so a hidden state's context stays None."""
     configs, chosen = open_configs(config_dir), [text for text in args if text.startswith("experiment=")]
-    return Expander(configs).runs(
+    points = Expander(configs).points(
         experiment_grids(as_grid(list(args)), configs.compose(chosen).hydra.sweeper)
     )
+    runs = [point.run() for point in points]
+    return [run if getattr(run.data, "observe", None) else replace(run, context=run.warm_up) for run in runs]
 
 
 def trained(study, runs, engine="fused", **options):
     """Fits in this process, and returns the folders."""
+    runs = [run if run.context else run.data.summary().resolved(run) for run in runs]
     pairs = [(run, RunFolder(study / "runs" / folder_name(run))) for run in runs]
     for run, folder in pairs:
         folder.write_config(run)

@@ -6,8 +6,10 @@ import signal
 import time
 from itertools import count
 
+import pytest
 from helpers import curves, folders, outcomes, started, wait_for
 
+pytestmark = pytest.mark.slow
 FAULTS = int(os.environ.get("GIL_FAULTS", 2))
 SWEEP = ("model=rnn,transformer", "p_drop=0.1", "n_seq=1,2,4", "epochs=4000", "checkpoint_seconds=0.05")
 

@@ -16,10 +16,10 @@ from gil_lightning.engines.packed.pack import Pack
 from gil_lightning.engines.packed.replay import Replay
 from gil_lightning.study.checkpoint import read_checkpoint
 from gil_lightning.sweep.callbacks import Callbacks
-from gil_lightning.sweep.job import Job, execute
 from gil_lightning.utils import signals
 from gil_lightning.utils.errors import Stopped, UserError
 from gil_lightning.workers import cost, gpus, pool
+from gil_lightning.workers.job import Job, execute
 from gil_lightning.workers.plan import Planner
 from gil_lightning.workers.progress import Display
 from gil_lightning.workers.session import Session

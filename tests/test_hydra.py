@@ -6,6 +6,7 @@ import fcntl
 import io
 import json
 import os
+import shlex
 from pathlib import Path
 
 import pytest
@@ -14,11 +15,12 @@ from helpers import gil, planned
 from hydra import compose, initialize_config_dir
 
 from gil_lightning import load_study
+from gil_lightning.store import read_study
 from gil_lightning.store.lock import Busy, locked
 from gil_lightning.sweep.configs import open_configs
-from gil_lightning.sweep.job import Job
 from gil_lightning.utils.errors import UserError
 from gil_lightning.workers import machine
+from gil_lightning.workers.job import Job
 from gil_lightning.workers.progress import Display
 
 TINY = ("epochs=5", "engine=torch", "data.steps=10", "n_eval=2", "validations=1")
@@ -47,6 +49,7 @@ def write(files):
         Path(name).write_text(text)
 
 
+@pytest.mark.slow
 def test_callbacks_fire_for_the_command_and_for_each_run(cli):
     def diary(*args):
         cli("-cd", ".", "+hydra.callbacks.diary._target_=diary.Diary", *TINY, *args)
@@ -71,16 +74,23 @@ def test_callbacks_fire_for_the_command_and_for_each_run(cli):
     assert single[-1][1] == table.dtw_mean[2]
 
 
-def test_the_optuna_sweeper_tunes_a_run_by_its_score(tmp_path):
+@pytest.mark.slow
+def test_the_optuna_sweeper_is_steered_by_validation_and_says_how_to_score_its_best(cli):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
-    sweeper = ("hydra/sweeper=optuna", "hydra.sweeper.n_trials=4", "hydra.sweep.dir=trials", "workers=1")
-    gil("-m", *sweeper, "lr=tag(log,interval(0.001,0.1))", "data.eval_box=2", *TINY, cwd=tmp_path)
-    table = load_study(tmp_path / "multirun" / "default")
-    best = yaml.safe_load((tmp_path / "trials" / "optimization_results.yaml").read_text())
-    assert len(table) == 4 and best["best_value"] == table.dtw_mean.min()
-    assert best["best_params"]["lr"] == table.lr[table.dtw_mean.idxmin()]
+    sweeper = ("hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "hydra.sweep.dir=trials")
+    printed = cli("-m", *sweeper, "lr=tag(log,interval(0.001,0.1))", *TINY)
+    trials = [run.result for run in read_study(Path("multirun/default"), trials=True)[0]]
+    best, winner = (
+        yaml.safe_load(Path("trials/optimization_results.yaml").read_text()),
+        min(trials, key=lambda one: one.dtw_mean),
+    )
+    assert [one.config.scored_on for one in trials] == ["validation"] * 3
+    assert (best["best_value"], best["best_params"]["lr"]) == (winner.dtw_mean, winner.config.lr)
+    [final] = planned(*shlex.split(printed.split("test data:\n")[1].splitlines()[0])[3:])
+    assert (final.lr, final.scored_on, final.epochs) == (winner.config.lr, "test", 5)
 
 
+@pytest.mark.slow
 def test_hydras_own_sweeper_and_launcher_fill_the_same_store(cli):
     runs = ("model=nearest", "scored_on=validation", *TINY)
     assert "go into no report" in cli("hydra/sweeper=basic", "hydra/launcher=basic", "n_seq=1,...,2", *runs)
@@ -132,6 +142,7 @@ def test_a_primary_config_of_ones_own(cli):
     assert "defaults: [config, _self_]" in cli("-cd", ".", "-cn", "bare", status=2)
 
 
+@pytest.mark.slow
 def test_info(tmp_path):
     assert "model: gru" in gil("model=gru,rnn", "n_seq=1,...,3", "--info", "defaults-tree", cwd=tmp_path)
 
@@ -143,6 +154,15 @@ def test_a_users_file_is_found_named_by_its_stem_and_not_hidden(cli):
     assert "hidden: 33" in cli(f"hydra.searchpath=[file://{Path.cwd()}]", "model=wide", "--cfg", "job")
     write({"config.yaml": "another: program"})
     assert "mlp.yaml is hidden" in cli("-cd", ".", "--cfg", "job")
+
+
+@pytest.mark.parametrize("folder", [".", "conf"])
+def test_a_model_in_the_working_directory_needs_no_flag(cli, folder):
+    Path(folder).mkdir(exist_ok=True)
+    write({f"{folder}/model/mine.yaml": "kind: gru\nhidden: 33"})
+    assert "hidden: 33" in cli("model=mine,gru", "--cfg", "job")
+    write({f"{folder}/model/gru.yaml": "kind: mlp"})
+    assert "kind: gru" in cli("model=gru", "--cfg", "job")
 
 
 def test_composing_leaves_a_users_own_hydra_running(tmp_path):

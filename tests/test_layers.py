@@ -41,6 +41,8 @@ def test_no_packages_import_each_other():
     assert len([*TopologicalSorter({name: used(name) for name in PACKAGES}).static_order()]) == len(PACKAGES)
 
 
-@pytest.mark.parametrize("package", [name for name in PACKAGES if FLOORS.get(name) == 0] + ["question", "workers"])
+@pytest.mark.parametrize(
+    "package", [name for name in PACKAGES if FLOORS.get(name) == 0] + ["question", "workers"]
+)
 def test_hydra_stays_on_the_top_floor(package):
     assert not [name for name in imports(package) if name.startswith(("hydra", "omegaconf"))]

@@ -67,7 +67,9 @@ TINY = {"n_seq": 2, "seed": 0}
 
 def spirals(count=8, points=12):
     rng = np.random.default_rng(0)
-    z = np.outer(rng.normal(size=count) + 1j * rng.normal(size=count), np.exp((-0.05 + 0.3j) * np.arange(points)))
+    z = np.outer(
+        rng.normal(size=count) + 1j * rng.normal(size=count), np.exp((-0.05 + 0.3j) * np.arange(points))
+    )
     return np.stack([z.real, z.imag], -1)
 
 
@@ -83,7 +85,9 @@ def scratch(in_process, tmp_path, monkeypatch):
 def test_a_scripts_class_resumes_and_loads_in_a_new_process(tmp_path):
     def printed(script):
         (tmp_path / "script.py").write_text(script)
-        done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, env=environment(), capture_output=True)
+        done = subprocess.run(
+            [sys.executable, "script.py"], cwd=tmp_path, env=environment(), capture_output=True
+        )
         assert done.stdout.count(b"once") == 1 and b"{'right': True, 'wrong': False}" in done.stdout, done
         return done.stdout
 
@@ -99,7 +103,8 @@ def defined(source, file="<cell 1>"):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("0.8", "0.7"), ("2 * x", "3 * x"), ('"d"', '"e"'), ("ones(2)", "zeros(2)"), ("/ 8", "* 8")]
+    ("old", "new"),
+    [("0.8", "0.7"), ("2 * x", "3 * x"), ('"d"', '"e"'), ("ones(2)", "zeros(2)"), ("/ 8", "* 8")],
 )
 def test_an_edit_of_a_class_or_of_what_it_uses_gives_it_another_name(old, new):
     first = pickled.fingerprint(used := defined(MODEL))
@@ -121,7 +126,9 @@ def test_a_regressor_and_a_function_travel_as_a_class_does(tmp_path):
         def __init__(self, power):
             self.power = power
 
-    found = requested(tmp_path, {"a": Mean(1), "b": Mean(2)}, "point", n_seq=1, rank_by=lambda path, truth: 7.0)
+    found = requested(
+        tmp_path, {"a": Mean(1), "b": Mean(2)}, "point", n_seq=1, rank_by=lambda path, truth: 7.0
+    )
     first, second = (request.run_with({}) for request in found)
     assert find("", first.data.rank_by)(0, 0) == 7 and first.model.module != second.model.module
     module, _, name = second.model.module.partition(".")
@@ -132,9 +139,11 @@ def test_a_regressor_and_a_function_travel_as_a_class_does(tmp_path):
 def test_both_doors_lead_to_the_same_runs(tmp_path):
     settings = {"n_seq": "auto", "p_drop": 0.1, "model.hidden": 8, "objective": "rollout"}
     settings |= {"objective.forcing": 0.3, "data.mu": 0.5, "data.steps": 30}
-    typed = planned("data=cyclic", "model=transformer,gp", *(f"{key}={value}" for key, value in settings.items()))
+    typed = planned(
+        "data=cyclic", "model=transformer,gp", *(f"{key}={value}" for key, value in settings.items())
+    )
     found = requested(tmp_path, {"transformer": "transformer", "gp": "gp"}, "cyclic", **settings)
-    assert [request.run_with({}) for request in found] == typed
+    assert [request.run_with({"context": 1}) for request in found] == typed
 
 
 @pytest.mark.parametrize(("paths", "unit"), [(spirals(), "trajectories"), (spirals(1, 300)[0], "points")])
@@ -184,7 +193,14 @@ def test_finished_runs_outlive_a_failure_and_an_edited_class_is_trained_anew(scr
 
         return Fragile
 
-    settings = {"n_seq": [2, 5], "seed": 0, "recipe": "paper", "epochs": 2, "engine": "torch", "validations": 1}
+    settings = {
+        "n_seq": [2, 5],
+        "seed": 0,
+        "recipe": "paper",
+        "epochs": 2,
+        "engine": "torch",
+        "validations": 1,
+    }
     with pytest.raises(RuntimeError, match="1 of 4 runs failed.*five are too many") as raised:
         gil.examples_needed({"good": "nearest", "mine": fragile(True)}, spirals(), **settings)
     study = Path(re.search(r"kept in (\S+)", str(raised.value))[1])
@@ -201,7 +217,11 @@ def test_a_notebook_shows_one_line_of_progress(capsys):
     display.start()
     display.finish(job)
     display.close()
-    assert [part.strip() for part in capsys.readouterr().out.split("\r")] == ["", "0/2 runs, starting", "2/2 runs"]
+    assert [part.strip() for part in capsys.readouterr().out.split("\r")] == [
+        "",
+        "0/2 runs, starting",
+        "2/2 runs",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ import pytest
 from helpers import environment, folders, make_run, planned, trained
 
 from gil_lightning.engines.fused import FusedEngine
-from gil_lightning.sweep.inputs import Shape
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import search_in
 from gil_lightning.workers import machine, measure
+from gil_lightning.workers.inputs import Shape
 from gil_lightning.workers.plan import Planner
 
 MODELS = """

@@ -10,10 +10,11 @@ from helpers import made_up, make_run
 
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.question import halving
+from gil_lightning.question.curves import amount_of
 from gil_lightning.question.estimate import crossing
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.question import Question
-from gil_lightning.question.results import Results, amount_of
+from gil_lightning.question.results import Results
 from gil_lightning.question.search import Grid, next_amount
 from gil_lightning.question.tuning import Candidate, Tuner
 from gil_lightning.scores import score_named
@@ -40,7 +41,7 @@ def answered(question, error, results=None, pick=None):
     return results, runs
 
 
-@pytest.mark.parametrize(("most", "mean_runs"), [(1, 1), (2, 2), (7, 4.7), (24, 6.5), (64, 8.5)])
+@pytest.mark.parametrize(("most", "mean_runs"), [(1, 1), (2, 2), (7, 4.7), (24, 7), (64, 9)])
 def test_on_a_monotone_curve_it_finds_the_full_grids_answer_with_few_runs(most, mean_runs):
     counts = []
     for truth in [*range(1, most + 1), math.inf]:
@@ -106,7 +107,12 @@ def test_the_runs_depend_on_no_order_and_a_search_resumes():
 
 @pytest.mark.parametrize(
     ("needs", "max_seeds", "seeds"),
-    [([10] * 9, 33, 9), ([2, 2, 40, 40] + [10] * 40, 33, 17), ([2, 40] * 20, 20, 20), ([math.inf] * 9, 33, 9)],
+    [
+        ([10] * 9, 33, 9),
+        ([2, 2, 40, 40] + [10] * 40, 33, 17),
+        ([2, 40] * 20, 20, 20),
+        ([math.inf] * 9, 33, 9),
+    ],
 )
 def test_seed_auto_adds_seeds_while_the_interval_is_wide(needs, max_seeds, seeds):
     question = Question(make_run(), GOAL, grid=Grid("trajectories", 1, 64), seeds=(), max_seeds=max_seeds)

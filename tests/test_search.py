@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from helpers import files_of, made_up, planned
 
-from gil_lightning.question.results import amount_of
+from gil_lightning.question.curves import amount_of
 from gil_lightning.question.space import Space
 from gil_lightning.store import identity, read_study
 from gil_lightning.store.asked import Asked
@@ -83,7 +83,9 @@ def test_the_keys_of_a_search_are_no_part_of_a_run():
 
 
 def test_a_typed_amount_replaces_an_experiments_in_either_unit():
-    assert {(run.n_seq, run.n_points) for run in planned("experiment=quick", "n_seq=3", "seed=0")} == {(3, None)}
+    assert {(run.n_seq, run.n_points) for run in planned("experiment=quick", "n_seq=3", "seed=0")} == {
+        (3, None)
+    }
 
 
 class Pretended(Session):
@@ -114,7 +116,9 @@ def test_tuning_chooses_by_validation_alone_and_its_command_repeats_the_choice(t
         is_good = (run.predict == "change") == (run.scored_on == "validation")
         return (0.25 if is_good else 0.55) / run.n_seq
 
-    trials, scored, [tuning] = searched(tmp_path, error, "n_seq=auto tune=6 seed=0,1 data.steps=10 recipe=paper")
+    trials, scored, [tuning] = searched(
+        tmp_path, error, "n_seq=auto tune=6 seed=0,1 data.steps=10 recipe=paper"
+    )
     assert {run.predict for run in scored} == {tuning.recipe["predict"]} == {"change"}
     assert {5, 6} <= {run.n_seq for run in scored}
     assert {run.seed for run in trials}.isdisjoint({0, 1}) and len(trials) == 3 * (6 + 2 + 1)
@@ -126,11 +130,17 @@ def test_tuning_chooses_by_validation_alone_and_its_command_repeats_the_choice(t
 
 def test_the_study_keeps_the_goal_the_seeds_and_what_was_typed(tmp_path):
     args = "model=node n_points=auto seed=auto max_seeds=2 goal=0.02 tune=2 data.steps=10"
-    trials, scored, _ = searched(tmp_path, lambda run: (2 - run.model.options["latent"] / 2) / run.n_points, args)
+    trials, scored, _ = searched(
+        tmp_path, lambda run: (2 - run.model.options["latent"] / 2) / run.n_points, args
+    )
     assert [run.n_points for run in trials if run.model.options["latent"]] == [64, 256, 704]
     assert {49, 54} <= {run.n_points for run in scored} and {run.seed for run in scored} == {0, 1}
     stored, run = Asked.read(tmp_path), scored[-1]
-    assert (stored.goal(run, "dtw"), stored.goal(run, "rmse"), stored.is_sequential(run)) == ("0.02", "10%", True)
+    assert (stored.goal(run, "dtw"), stored.goal(run, "rmse"), stored.is_sequential(run)) == (
+        "0.02",
+        "10%",
+        True,
+    )
     [again] = planned(*stored.arguments(run), f"n_points={run.n_points}", f"seed={run.seed}")
     assert identity(again) == identity(run) and again.model.options["latent"] == 2
 
@@ -139,7 +149,10 @@ def test_the_study_keeps_the_goal_the_seeds_and_what_was_typed(tmp_path):
     ("axes", "labels"),
     [
         ("model=gp data.noise=0,0.05", ["gp on point (data.noise=0)", "gp on point (data.noise=0.05)"]),
-        ("model=gp,mlp model.hidden=4,8", ["gp on point", *(f"mlp on point (model.hidden={n})" for n in "48")]),
+        (
+            "model=gp,mlp model.hidden=4,8",
+            ["gp on point", *(f"mlp on point (model.hidden={n})" for n in "48")],
+        ),
     ],
 )
 def test_a_search_that_a_setting_ends_says_so_for_each_question(tmp_path, capsys, axes, labels):
@@ -150,7 +163,9 @@ def test_a_search_that_a_setting_ends_says_so_for_each_question(tmp_path, capsys
 
 def test_a_setting_that_fit_ignores_is_pointed_out_once(tmp_path, capsys):
     searched(tmp_path, lambda run: 0.01, "model=mlp,gru,gp data.steps=10 n_seq=auto lr=0.1 epochs=9")
-    assert capsys.readouterr().out == "Warning: lr has no effect under recipe=fit. Use recipe=paper to set it.\n"
+    assert (
+        capsys.readouterr().out == "Warning: lr has no effect under recipe=fit. Use recipe=paper to set it.\n"
+    )
 
 
 @pytest.mark.slow
@@ -158,7 +173,9 @@ def test_a_setting_that_fit_ignores_is_pointed_out_once(tmp_path, capsys):
 def test_on_recordings_no_seed_scores_what_tuning_looked_at(tmp_path, capsys, shape, amount):
     def points(runs, *parts):
         sets = (run.data.dataset(run.sampling) for run in runs)
-        return {tuple(point) for data in sets for part in parts for path in getattr(data, part) for point in path}
+        return {
+            tuple(point) for data in sets for part in parts for path in getattr(data, part) for point in path
+        }
 
     np.save(path := tmp_path / "walks.npy", np.random.default_rng(0).normal(size=shape).cumsum(1))
     args = f"data=csv data.path={path} model=node {amount}=auto tune=2 seed=range(8)"

@@ -10,6 +10,7 @@ from helpers import curves, files_of, folders, gil, outcome, outcomes, planned, 
 
 from gil_lightning import load_study
 
+pytestmark = pytest.mark.slow
 SWEEP = ("n_seq=1,2,...,3", "model=rnn,transformer", "p_drop=0.1", "epochs=60")
 
 
@@ -89,9 +90,15 @@ def test_a_single_drawing_is_scored_by_curve_distance(tmp_path):
         ("experiment=masks n_seq=1", "dtw.csv"),
         ("experiment=audit n_seq=1 seed=0", "audit.png audit.md"),
         ("experiment=regression model.steps=100 seed=0", "regression_q50.png regression_ratio.md"),
-        ("experiment=zoo n_seq=1 seed=0 data=lorenz data.horizon=1", "league.md distribution.png"),
-        ("experiment=quick max_n=2 seed=0 data.steps=10", "verdict.png"),
-        ("experiment=tuned max_n=1 tune=2 seed=0 model=mlp data=point data.steps=10", "recipes.md"),
+        (
+            "experiment=league model=gp,sindy max_n=1 tune=0 seed=0 data=point,cyclic data.steps=10",
+            "league.md",
+        ),
+        ("experiment=quick max_points=16 seed=0 data.steps=10 engine=torch", "examples_needed.csv"),
+        (
+            "experiment=tuned max_n=1 tune=2 seed=0 model=node engine=torch data=point data.steps=10",
+            "recipes.md",
+        ),
     ],
 )
 def test_each_experiment_gives_its_artifacts(cli, tmp_path, args, files):

@@ -18,7 +18,7 @@ from gil_lightning.config.schema import DATA_KINDS
 from gil_lightning.data.arrays import named_paths
 from gil_lightning.data.dataset import digest
 from gil_lightning.data.summary import DataSummary
-from gil_lightning.question.request import AUTO, AXES, Request, run_of, unit_of
+from gil_lightning.question.request import AUTO, AXES, Request, asked_unit, run_of
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES, Changes
 from gil_lightning.store.files import write_atomically
@@ -67,7 +67,7 @@ def requests_of(
     if not axes.keys() & set(KEYS.values()):
         is_one = summary_of(parse_data(_resolved(bases[0], fixed[0])["data"])).is_one_record
         axes["n_points" if is_one else "n_seq"] = [AUTO]
-    unit, seeds = unit_of({key: values[0] for key, values in axes.items()}), axes.get("seed", [AUTO])
+    unit, seeds = asked_unit({key: values[0] for key, values in axes.items()}), axes.get("seed", [AUTO])
     return [
         CallRequest(_updated(base, own), typed, unit, axes[KEYS[unit]], seeds)
         for base, own in zip(bases, fixed, strict=True)
@@ -75,13 +75,15 @@ def requests_of(
 
 
 def data_section(paths: Any, settings: Changes, folder: Path) -> tuple[Section, dict[str, Any]]:
-    """The data's settings, and the other settings. Arrays and DataFrames are saved in `folder`, as a table."""
+    """The data's settings, and the other settings. Arrays and DataFrames are saved in `folder`."""
     rest = dict(settings)
     if isinstance(paths, str | os.PathLike):
         if not Path(paths).exists() and paths in _options("data"):
             return _file(f"data/{paths}"), rest
         return _file("data/csv") | {"path": literal(os.fspath(paths))}, rest
-    dt, columns, inputs = (rest.pop(key, rest.pop(f"data.{key}", None)) for key in ("dt", "columns", "inputs"))
+    dt, columns, inputs = (
+        rest.pop(key, rest.pop(f"data.{key}", None)) for key in ("dt", "columns", "inputs")
+    )
     dt = optional(POSITIVE).check("dt", dt)
     arrays, columns, inputs = named_paths(paths, columns, 0 if inputs is None else inputs)
     names = [ID, TIME, *columns, *inputs]
@@ -173,10 +175,14 @@ def _updated(config: Section, changes: Changes) -> Section:
 def _resolved(config: Section, changes: Changes) -> Any:
     """With these settings, the objective's in their section, and interpolations filled in."""
     config = _updated(config, changes)
-    options = {key.removeprefix("objective."): config.pop(key) for key in [*config] if key.startswith("objective.")}
+    options = {
+        key.removeprefix("objective."): config.pop(key) for key in [*config] if key.startswith("objective.")
+    }
     if isinstance(kind := config.setdefault("objective", RunConfig.objective.kind), str):
         spec = registry.objectives().get(kind)
-        config["objective"] = {"kind": kind} | {k: v for k, v in options.items() if spec and k in spec.settings}
+        config["objective"] = {"kind": kind} | {
+            k: v for k, v in options.items() if spec and k in spec.settings
+        }
     try:
         return OmegaConf.to_container(OmegaConf.create(config), resolve=True)
     except OmegaConfBaseException as error:

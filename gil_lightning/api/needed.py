@@ -59,13 +59,15 @@ def examples_needed(
     """
     import pandas as pd
 
-    from gil_lightning.report import needed_rows, write_report
+    from gil_lightning.report import needed_records, write_report
 
     for key in settings.keys() & {"study", "model", "data", "experiment"}:
         raise UserError(f"{key} is no setting of examples_needed. It works on the command line.")
     count = rules.optional(rules.whole(1, 1024)).check("workers", workers) or machine.usable_cores()
     with _study(out) as study:
-        is_file = isinstance(paths, str | os.PathLike)  # how our own copy of arrays is read is not worth telling
+        is_file = isinstance(
+            paths, str | os.PathLike
+        )  # how our own copy of arrays is read is not worth telling
         planner = Planner(study, count, [str(study / "code")], say=print if is_file else _warn)
         data, settings = data_section(paths, settings, study / "data")
         requests = requests_of(models, data, settings, study / "code", planner.inputs.summary)
@@ -76,7 +78,7 @@ def examples_needed(
                 f"{len(session.failures)} of {len(session.runs)} runs failed. The first says: {reason}\n"
                 f"Its log is {failed.log}\n{_kept(study)}"
             )
-        table = pd.DataFrame(needed_rows(study, only={folder.path.name for folder in session.runs}))
+        table = pd.DataFrame(needed_records(study, only={folder.path.name for folder in session.runs}))
         table.attrs["recipes"] = {tuning.config.model.name: dict(tuning.recipe) for tuning in search.tunings}
         if out is not None:
             with locked(study):
@@ -90,7 +92,7 @@ def _kept(study: Path) -> str:
 
 @contextmanager
 def _study(out: str | os.PathLike[str] | None) -> Iterator[Path]:
-    """The study's folder, with its code importable. A temporary one stays only if it holds unreported work."""
+    """The study's folder, with its code importable. A temporary one stays only if work broke off."""
     study = Path(tempfile.mkdtemp(prefix="gil_lightning_") if out is None else out).expanduser().absolute()
     sys.path.append(code := str(study / "code"))
     keep = out is not None

@@ -4,11 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from gil_lightning.config import RunConfig
-from gil_lightning.question.estimate import crossing, estimate_need, seeds_wanted
+from gil_lightning.question.curves import Curves
+from gil_lightning.question.estimate import seeds_wanted
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.results import Results
 from gil_lightning.question.search import KEYS, Grid, next_amount
 from gil_lightning.question.tuning import Candidate, Tuner
+from gil_lightning.store import Result
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Question:
     seeds: tuple[int, ...] = (0,)
     max_seeds: int | None = None  # with seed=auto, which adds the seeds 0, 1, 2, ... to `seeds`
     tuner: Tuner | None = None
+    counted: int = 0  # the amount of recordings that tuning looks at, below which no need is stated
 
     def chosen(self, results: Results) -> Candidate | None:
         """The settings of the scored runs, or None while tuning has trials to run."""
@@ -43,6 +46,12 @@ class Question:
         # A seed that came from elsewhere counts in the answer, so its search must be finished too.
         seeds = dict.fromkeys([*self.seeds, *self._auto_seeds(results, chosen.run), *sorted(curves)])
         return [self.at(chosen.run, seed, amount) for seed in seeds for amount in self._lacks(curves[seed])]
+
+    def answer(self, results: Results) -> Curves | None:
+        """The seeds' learning curves and the need that they give, or None while there are runs to train."""
+        if (chosen := self.chosen(results)) is None or self.next_runs(results):
+            return None
+        return self._judged(list(results.like(chosen.run).values()))
 
     def at(self, run: RunConfig, seed: int, amount: int) -> RunConfig:
         """`run` with this seed, and this amount of the question's unit."""
@@ -67,12 +76,13 @@ class Question:
         if self.max_seeds is None:
             return range(0)
         curves, count = self.curves(results, run), seeds_wanted(None, self.max_seeds)
-        scored = {seed: result.held_out for (seed, _), result in results.like(run).items()}
         has_curve = self.grid is not None or len(self.amounts) > 1
         while has_curve and not any(self._lacks(curves[seed]) for seed in range(count)):
-            crossings = [crossing(curves[seed]) for seed in range(count)]
-            need = estimate_need(crossings, [scored[seed] for seed in range(count)], sequential=True)
-            if (wanted := seeds_wanted(need, self.max_seeds)) == count:
+            need = self._judged([one for (seed, _), one in results.like(run).items() if seed < count]).need
+            if need is None or (wanted := seeds_wanted(need, self.max_seeds)) <= count:
                 break
             count = wanted
         return range(count)
+
+    def _judged(self, results: list[Result]) -> Curves:
+        return Curves(self.goal, results, self.max_seeds is not None, self.counted)

@@ -19,7 +19,16 @@ from gil_lightning.question.tuning import Candidate, Tuner
 from gil_lightning.scores import score_named
 from gil_lightning.store.asked import DEFAULT_GOAL
 from gil_lightning.utils.errors import UserError
-from gil_lightning.utils.rules import MAX_TRAJECTORIES, Rule, checked, keys_of, optional, setting, values_of, whole
+from gil_lightning.utils.rules import (
+    MAX_TRAJECTORIES,
+    Rule,
+    checked,
+    keys_of,
+    optional,
+    setting,
+    values_of,
+    whole,
+)
 
 AUTO = "auto"
 AXES = ("n_seq", "n_points", "seed")  # the settings that vary within one question, each of which may be auto
@@ -45,12 +54,14 @@ class Searching:
         return Goal.parse(self.goal, score_named(getattr(run.data, "rank_by", "dtw")))
 
 
-def unit_of(config: Mapping[str, Any]) -> str:
+def asked_unit(config: Mapping[str, Any]) -> str:
     """What the amount of data is counted in: trajectories or points."""
     if config.get("n_points") is None:
         return "trajectories"
     if config.get("n_seq", 1) != 1:
-        raise UserError(f"n_seq={config['n_seq']} and n_points={config['n_points']} both give the amount. Use one.")
+        raise UserError(
+            f"n_seq={config['n_seq']} and n_points={config['n_points']} both give the amount. Use one."
+        )
     return "points"
 
 
@@ -123,7 +134,7 @@ class Request(ABC):
         return changes
 
     def question(self, opened: Callable[[RunConfig], tuple[RunConfig, DataSummary]]) -> Question:
-        """Checks everything. `opened` gives a run with the digests of what it reads, and its data's summary."""
+        """The checked Question. `opened` completes a run with its digests, and summarises its data."""
         key, searches = KEYS[self.unit], AUTO in self.amounts
         asked = f"{key}=auto" if searches else "tune" if self.search.tune else "seed=auto"
         if (run := self.run_with({})).kind != "trajectory":
@@ -145,9 +156,11 @@ class Request(ABC):
         every_seed = [*seeds, *range(max_seeds or 0)]
         grid = self._grid(run.sampling, summary, every_seed) if searches else None
         question = Question(run, goal, self.unit, tuple(amounts), grid, seeds, max_seeds)
-        if not self.search.tune:
+        if not (tuner := self.search.tune and self._tuner(question, summary, every_seed, opened)):
             return question
-        return replace(question, tuner=self._tuner(question, summary, every_seed, opened))
+        seen = tuner.looks_at(summary)
+        counted = 0 if summary.count is None else seen.points if self.unit == "points" else seen.recordings
+        return replace(question, tuner=tuner, counted=counted)
 
     def _checked(self, key: str, value: Any) -> int:
         if not isinstance(number := checked(Sampling, {key: value})[key], int):
@@ -176,7 +189,9 @@ class Request(ABC):
         opened: Callable[[RunConfig], tuple[RunConfig, DataSummary]],
     ) -> Tuner | None:
         """None where there is nothing to choose."""
-        space = Space.of(lambda changes: self.run_with({**self.data_changes, **changes}), self.config, self.typed)
+        space = Space.of(
+            lambda changes: self.run_with({**self.data_changes, **changes}), self.config, self.typed
+        )
         drawn = space.draw(self.search.tune)
         may_stop_early = tuning.runs_for_its_epochs(question.run) and "epochs" not in self.typed
         if len(drawn) == 1 and not may_stop_early:
@@ -186,7 +201,9 @@ class Request(ABC):
         for aim, seed in zip(tuning.AMOUNTS[self.unit], seeds, strict=False):
             nearest = min(allowed, key=lambda amount, aim=aim: abs(math.log(amount / aim)))  # type: ignore[misc]
             trial = replace(question.run, seed=seed, scored_on="validation")
-            samplings.append(question.at(trial, seed, min(nearest, self._most(trial.sampling, summary))).sampling)
+            samplings.append(
+                question.at(trial, seed, min(nearest, self._most(trial.sampling, summary))).sampling
+            )
         candidates = tuple(Candidate(changes, opened(space.run_with(changes))[0]) for changes in drawn)
         searched = [setting_name(key) for key, values in space.choices.items() if values]
         return Tuner(candidates, tuple(samplings), (*searched, *["epochs"] * may_stop_early), may_stop_early)

@@ -5,17 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from gil_lightning.config import RunConfig
+from gil_lightning.question.curves import amount_of, unit_of
 from gil_lightning.store import Result
 from gil_lightning.store.tuning import shared_settings
 
 
 def curve_key(run: RunConfig) -> str:
     """Equal for runs that differ only in their seed and in their amount of data, if that has one unit."""
-    return json.dumps([run.n_points is None, shared_settings(run)], sort_keys=True)
-
-
-def amount_of(run: RunConfig) -> int:
-    return run.n_points or run.n_seq
+    return json.dumps([unit_of(run), shared_settings(run)], sort_keys=True)
 
 
 class Results:

@@ -27,7 +27,9 @@ def setting_name(key: str) -> str:
 
 def is_ignored(key: str, run: RunConfig) -> bool:
     """Whether the run's recipe is fit, and this setting acts only under the paper's."""
-    is_papers = setting_name(key).partition(".")[0] in PAPER_ONLY or (key == "model.h0" and bool(run.model.spec))
+    is_papers = setting_name(key).partition(".")[0] in PAPER_ONLY or (
+        key == "model.h0" and bool(run.model.spec)
+    )
     return is_papers and run.trains_network and run.recipe == "fit"
 
 
@@ -98,7 +100,9 @@ def _entries(config: Any, typed: Changes, recipe: str) -> Iterator[tuple[str, st
         space = dict(_mapping(prefix, given))
         for_fit = _mapping(f"{prefix}.fit", space.pop("fit", None))
         space |= for_fit if recipe == "fit" else {}
-        space |= {key.removeprefix(f"{prefix}."): v for key, v in typed.items() if key.startswith(f"{prefix}.")}
+        space |= {
+            key.removeprefix(f"{prefix}."): v for key, v in typed.items() if key.startswith(f"{prefix}.")
+        }
         yield from ((prefix, str(name), values) for name, values in space.items())
 
 

@@ -8,9 +8,11 @@ from typing import Any
 
 from gil_lightning.config import RunConfig
 from gil_lightning.data.sampling import Sampling
+from gil_lightning.data.summary import Amount, DataSummary
 from gil_lightning.question import halving
+from gil_lightning.question.curves import amount_of
 from gil_lightning.question.goal import Goal
-from gil_lightning.question.results import Results, amount_of
+from gil_lightning.question.results import Results
 from gil_lightning.store import Result
 
 # A candidate gets a run at each of these, so that the winner suits a range of amounts.
@@ -31,6 +33,11 @@ class Tuner:
     samplings: tuple[Sampling, ...]  # the seed and the amount of each of a candidate's runs
     searched: tuple[str, ...] = ()  # the settings in which candidates may differ
     may_stop_early: bool = False  # it chooses `epochs` too
+
+    def looks_at(self, summary: DataSummary) -> Amount:
+        """All the data that the trials see. Of an equation each has its own, and of recordings they share."""
+        samplings = self.samplings if summary.count is None else self.samplings[:1]
+        return Amount(*map(sum, zip(*map(summary.tuning_amount, samplings), strict=True)))
 
     def choose(self, results: Results, goal: Goal) -> tuple[Candidate | None, list[RunConfig]]:
         """The winner and no runs, or else None and the runs that are needed next.

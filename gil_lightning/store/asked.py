@@ -22,9 +22,7 @@ def _data_key(run: RunConfig, score: str) -> str:
 
 
 def _curve_key(run: RunConfig) -> str:
-    return json.dumps(
-        [run.n_points is None, shared_settings(run, changed_only=True)], sort_keys=True
-    )
+    return json.dumps([run.n_points is None, shared_settings(run, changed_only=True)], sort_keys=True)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Callbacks(Listener):
     def run_started(self, run: RunConfig, folder: RunFolder) -> None:
         if self.config is None or not self.callbacks or folder in self.jobs:
             return
-        from gil_lightning.sweep.job import execute
+        from gil_lightning.workers.job import execute
 
         config = self.jobs[folder] = copy.deepcopy(self.config)
         changed = run.settings(changed_only=True).items()

@@ -71,7 +71,7 @@ def user_folders(config: DictConfig) -> list[str]:
 
 
 def default_folder() -> Path | None:
-    """The --config-dir when none is typed: ./ or ./conf, if it has model/*.yaml and replaces no file of ours."""
+    """The default --config-dir: ./ or ./conf, if it has model/*.yaml and replaces no file of ours."""
     ours = [file.relative_to(CONF) for file in CONF.glob("*/*.yaml")]
     for folder in (Path(), Path("conf")):
         if any(folder.glob("model/*.yaml")) and not any((folder / file).exists() for file in ours):

@@ -14,12 +14,12 @@ from omegaconf import DictConfig, OmegaConf
 from gil_lightning.config import RunConfig
 from gil_lightning.config.parts import model_kinds
 from gil_lightning.config.schema import DATA_KINDS
-from gil_lightning.sweep.configs import Configs
-from gil_lightning.sweep.hydra_settings import settings_of
-from gil_lightning.sweep.overrides import MAX_RUNS, Axis, parse_axis, too_many
 from gil_lightning.question.request import SWEEP_KEYS, Searching
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES
+from gil_lightning.sweep.configs import Configs
+from gil_lightning.sweep.hydra_settings import settings_of
+from gil_lightning.sweep.overrides import MAX_RUNS, Axis, parse_axis, too_many
 from gil_lightning.sweep.point import PART_RULES, Point, choosing, seeks_a_need
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import keys_of, unknown_key
@@ -63,7 +63,9 @@ def experiment_grids(typed: Grid, sweeper: DictConfig) -> list[Grid]:
         general = {key: axis for key, axis in typed.items() if key.split(".")[0] != "data"}
         return [g | general for g in own] + [g | as_grid(["data=csv"]) | typed for g in recorded]
     standing_in = [g | as_grid([f"data={sweeper.stand_in}"]) for g in recorded] if sweeper.stand_in else []
-    fixed = {key: axis for key, axis in typed.items() if key not in (*KEYS.values(), "tune")}  # of one drawing
+    fixed = {
+        key: axis for key, axis in typed.items() if key not in (*KEYS.values(), "tune")
+    }  # of one drawing
     return [g | typed for g in own] + [g | fixed for g in standing_in]
 
 

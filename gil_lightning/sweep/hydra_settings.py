@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from shutil import which
 from typing import Any
 
@@ -56,15 +57,21 @@ def _leaves(node: Any, key: str = "") -> dict[str, Any]:
 
 
 def settings_of(config: DictConfig) -> dict[str, Any]:
-    """Under `hydra.`, unresolved, and without what Hydra fills in."""
+    """The settings under `hydra.`, unresolved, and without what Hydra fills in."""
     filled = ("runtime.", "overrides.", "job.override_dirname", "job.config_name")
     leaves = _leaves(OmegaConf.to_container(config.hydra))
     return {key: value for key, value in leaves.items() if not key.startswith(filled)}
 
 
+@cache
+def _stock() -> dict[str, Any]:
+    """Hydra's settings as we ship them."""
+    return settings_of(open_configs().compose())
+
+
 def refuse_ignored(config: DictConfig) -> None:
     hydra, reasons = config.hydra, dict(NEVER)
-    given, stock = settings_of(config), settings_of(open_configs().compose())
+    given, stock = settings_of(config), _stock()
     if is_ours(hydra.launcher):
         reasons |= ON_WORKERS | {"launcher": "hydra/launcher=workers has no such setting. Use workers=N."}
         reasons |= {"sweep.dir": PLACE} if is_ours(hydra.sweeper) else {}
@@ -86,8 +93,11 @@ def logging_for(config: DictConfig) -> Iterator[None]:
     """Hydra's logging, if anything could want it. It ends before the report, whose libraries chatter."""
     root, hydra = logging.getLogger(), config.hydra
     level, handlers = root.level, list(root.handlers)
-    stock = open_configs().compose().hydra.hydra_logging
-    if hydra.callbacks or hydra.verbose or not is_ours(hydra.sweeper) or hydra.hydra_logging != stock:
+    given, stock = (
+        {k: v for k, v in own.items() if k.startswith("hydra_logging")}
+        for own in (settings_of(config), _stock())
+    )
+    if hydra.callbacks or hydra.verbose or not is_ours(hydra.sweeper) or given != stock:
         configure_log(hydra.hydra_logging, hydra.verbose)
     try:
         yield

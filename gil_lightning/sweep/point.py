@@ -10,7 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from gil_lightning.config import RunConfig
 from gil_lightning.config.parts import model_kinds
-from gil_lightning.question.request import AUTO, AXES, FIRST_VALUES, Searching, run_of, unit_of
+from gil_lightning.question.request import AUTO, AXES, FIRST_VALUES, Searching, asked_unit, run_of
 from gil_lightning.question.space import IN_SPACES, SPACES
 from gil_lightning.sweep.configs import Configs
 from gil_lightning.sweep.overrides import as_text
@@ -79,7 +79,7 @@ class Point:
     @property
     def unit(self) -> str:
         """What its amount of data is counted in."""
-        return unit_of(self.values)
+        return asked_unit(self.values)
 
     @property
     def chooses_runs(self) -> bool:
@@ -95,7 +95,10 @@ class Point:
 
     def overrides(self, without: Collection[str] = ()) -> list[str]:
         """What to type for this point alone, less the keys in `without`."""
-        run, alone = self.run(), replace(self, choices={k: v for k, v in self.choices.items() if k != "experiment"})
+        run, alone = (
+            self.run(),
+            replace(self, choices={k: v for k, v in self.choices.items() if k != "experiment"}),
+        )
         if "experiment" in self.choices and alone.run() == run:
             return alone.overrides(without)
         settable = self.expander.settable(self.choices)

@@ -51,7 +51,9 @@ def requests(points: Iterable[Point], flags: Sequence[str] = ()) -> list[TypedRe
     alike = defaultdict(list)
     for point in points:
         rest = {key: value for key, value in point.settings.items() if key not in AXES}
-        alike[repr((sorted(point.choices.items()), sorted(rest.items()), point.unit, point.in_search))].append(point)
+        alike[
+            repr((sorted(point.choices.items()), sorted(rest.items()), point.unit, point.in_search))
+        ].append(point)
     found = [_request(same, flags) for same in alike.values()]
     trials = sum(request.search.tune for request in found)
     if sum(map(len, alike.values())) + len(tuning.AMOUNTS["trajectories"]) * trials > MAX_RUNS:

@@ -1,6 +1,7 @@
 """One command's work, whichever Hydra sweeper and launcher it names: train, report, list the failures."""
 
 import copy
+import shlex
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,11 +16,8 @@ from omegaconf import DictConfig, flag_override
 from omegaconf.errors import OmegaConfBaseException
 
 from gil_lightning.question.request import SWEEP_KEYS
-from gil_lightning.workers.search import Search
-from gil_lightning.store.asked import record_curves, record_goals
-from gil_lightning.sweep.requests import TypedRequest, requests, tell_apart
 from gil_lightning.store import RunFolder
-import shlex
+from gil_lightning.store.asked import record_curves, record_goals
 from gil_lightning.store.lock import locked
 from gil_lightning.sweep.callbacks import Callbacks, job_return
 from gil_lightning.sweep.configs import Configs, user_folders
@@ -28,6 +26,7 @@ from gil_lightning.sweep.hydra_settings import OURS, is_ours, logging_for
 from gil_lightning.sweep.launchers import launched
 from gil_lightning.sweep.overrides import for_hydra
 from gil_lightning.sweep.point import Point
+from gil_lightning.sweep.requests import TypedRequest, requests, tell_apart
 from gil_lightning.utils import rules
 from gil_lightning.utils.errors import UserError, describe
 from gil_lightning.workers import machine
@@ -35,6 +34,7 @@ from gil_lightning.workers.executor import Executor
 from gil_lightning.workers.plan import Plan, Planner
 from gil_lightning.workers.pool import Pool
 from gil_lightning.workers.progress import Display
+from gil_lightning.workers.search import Search
 from gil_lightning.workers.session import RunFailed, Session, lower_is_better
 
 LISTED = 20

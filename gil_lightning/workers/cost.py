@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gil_lightning.config import RunConfig
-from gil_lightning.sweep.inputs import Shape
 from gil_lightning.scores.geometry import LONGEST_ALIGNED
 from gil_lightning.utils.errors import UserError
+from gil_lightning.workers.inputs import Shape
 
 WORKER_BYTES = 0.6e9
 CORE_RATE = 3e10  # multiply-adds a second on the fused engine

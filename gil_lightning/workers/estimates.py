@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from gil_lightning.config import ObjectiveConfig, RunConfig
-from gil_lightning.sweep.inputs import Shape
 from gil_lightning.utils.errors import UserError
 from gil_lightning.workers.cost import WEIGHT_COPIES, Cost, Work, as_trained, check_memory, is_fitted
+from gil_lightning.workers.inputs import Shape
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ class Estimates:
 
     def _of(self, run: RunConfig, shape: Shape) -> Measured:
         training = run.objective, run.recipe, getattr(run, "loss", None), run.predict, bool(run.input_noise)
-        return self._measured.setdefault(repr((run.model, training, run.context, shape)), Measured(run, shape))
+        return self._measured.setdefault(
+            repr((run.model, training, run.context, shape)), Measured(run, shape)
+        )
 
     def _fused(self, run: RunConfig, shape: Shape) -> Verdict:
         """A search for points tries many lengths, and tracing is slow, so one in each octave is traced."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from gil_lightning.sweep.job import Job
+from gil_lightning.workers.job import Job
 
 
 @dataclass(frozen=True)

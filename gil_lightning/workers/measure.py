@@ -14,12 +14,12 @@ from gil_lightning.engines.operators import OperatorMode, without_onednn
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.seeds import seeded
 from gil_lightning.objectives.base import Batch
-from gil_lightning.sweep.inputs import Shape
 from gil_lightning.utils import registry
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import blamed_on
 from gil_lightning.workers import machine
 from gil_lightning.workers.cost import WEIGHT_COPIES, Work
+from gil_lightning.workers.inputs import Shape
 
 MOST_OPERATORS, MOST_FLOATS, MOST_MULTIPLY_ADDS = 600, 3e6, 3e8  # past any, no longer trajectory is tried
 PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}  # the left factor's place
@@ -91,7 +91,7 @@ def _batch(steps: int, columns: int, context: int = 1) -> Batch:
 def stand_in(run: RunConfig, shape: Shape) -> Learner:
     """The run's model and objective, on one random trajectory."""
     predictor = Predictor(run.model.network(shape.columns, 0), shape.dim, run.predict)
-    batch = _batch(shape.steps, shape.columns, run.context).like(predictor.like)
+    batch = _batch(shape.steps, shape.columns, run.warm_up).like(predictor.like)
     objective = registry.objectives()[run.objective.kind].load()(**run.objective.options)
     return Learner(predictor, batch, run.plan(run.epochs), objective, 0, run.input_noise)
 

@@ -11,13 +11,13 @@ from gil_lightning.config import RunConfig
 from gil_lightning.store import RunFolder, folder_name
 from gil_lightning.store.study import check_study
 from gil_lightning.store.unfinished import lack_of, of_other_trajectories, remakes
-from gil_lightning.sweep.inputs import Inputs
-from gil_lightning.sweep.job import Job
 from gil_lightning.utils.errors import GPU_FAILED, UserError
 from gil_lightning.workers import machine
 from gil_lightning.workers.cost import GPU_START_SECONDS, check_memory, is_fitted
 from gil_lightning.workers.estimates import Estimates
 from gil_lightning.workers.gpus import Gpus
+from gil_lightning.workers.inputs import Inputs
+from gil_lightning.workers.job import Job
 from gil_lightning.workers.progress import duration
 from gil_lightning.workers.schedule import Costed, Planned, may_use_gpu, schedule
 
@@ -85,7 +85,9 @@ class Planner:
     def planned(self, config: RunConfig) -> Planned:
         """The run with the digests of what it reads, its sizes and its folder."""
         if is_fitted(config) and (config.engine == "packed" or config.accelerator == "gpu"):
-            self.say_once(["Warning: recipe=fit trains on the CPU. A GPU and engine=packed need recipe=paper."])
+            self.say_once(
+                ["Warning: recipe=fit trains on the CPU. A GPU and engine=packed need recipe=paper."]
+            )
         if config.trains_network and config.engine == "fused" and config.accelerator == "gpu":
             raise UserError(
                 "engine=fused runs on the CPU only. With accelerator=gpu, use auto, packed or torch."

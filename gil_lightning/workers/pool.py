@@ -10,9 +10,9 @@ from contextlib import ExitStack, suppress
 from multiprocessing.connection import Pipe, wait
 from typing import Any
 
-from gil_lightning.sweep.job import Job, note_failure
 from gil_lightning.utils import signals
 from gil_lightning.workers.executor import Event
+from gil_lightning.workers.job import Job, note_failure
 
 SECONDS_TO_SAVE = 3.5
 RETRY_SECONDS = 1.0  # after finding a job in another sweep's hands

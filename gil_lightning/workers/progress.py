@@ -5,7 +5,7 @@ import time
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from gil_lightning.sweep.job import Job
+from gil_lightning.workers.job import Job
 
 LINE_SECONDS = 30  # between two lines, where there is no terminal
 NOTEBOOK_SECONDS = 0.5  # between two updates of the one line in a notebook

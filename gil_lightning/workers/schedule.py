@@ -9,15 +9,21 @@ from typing import NamedTuple
 from gil_lightning.config import RunConfig
 from gil_lightning.engines.adam import Optimiser
 from gil_lightning.store import RunFolder
-from gil_lightning.sweep.inputs import Shape
-from gil_lightning.sweep.job import Job
 from gil_lightning.utils.errors import UserError
 from gil_lightning.workers.cost import WORKER_BYTES, Cost, data_bytes, is_fitted, shared_seconds
+from gil_lightning.workers.inputs import Shape
+from gil_lightning.workers.job import Job
 
 PACK_SHARE = 0.7  # of a GPU's free memory
 CPU_PACK_BYTES = 1e9
 PACK_RUNS = 200  # each holds a lock, and so an open file
-MAY_DIFFER = {"seed", "n_seq", "epochs", *(field.name for field in fields(Optimiser))}  # within a job
+MAY_DIFFER = {
+    "seed",
+    "n_seq",
+    "n_points",
+    "epochs",
+    *(field.name for field in fields(Optimiser)),
+}  # within a job
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Costed(NamedTuple):
 
 
 def may_use_gpu(run: RunConfig) -> bool:
-    """Whether it may train on a GPU. One small model cannot fill one, so `torch` goes only when told to."""
+    """Whether it may train on a GPU. A small model cannot fill one, so `torch` must be told to."""
     engines = {"cpu": (), "auto": ("auto", "packed"), "gpu": ("auto", "packed", "torch")}
     return run.trains_network and not is_fitted(run) and run.engine in engines[run.accelerator]
 
@@ -140,7 +146,7 @@ def _gpu_jobs(family: list[Costed], gpus: dict[int, int], busy: dict[int, float]
 def schedule(
     members: list[Costed], on_gpu: Callable[[Cost], Cost | None], gpus: dict[int, int], workers: int | None
 ) -> list[Job]:
-    """The jobs, the longest first. `members` are costed for the CPU, and `gpus` gives each one's free bytes."""
+    """The jobs, the longest first. `members` are costed for the CPU, and `gpus` holds free bytes."""
     staying = [member for member in members if not (gpus and may_use_gpu(member.cost.run))]
     jobs, busy = [], dict.fromkeys(gpus, 0.0)
     for family in _families((member for member in members if gpus and may_use_gpu(member.cost.run)), True):

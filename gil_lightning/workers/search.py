@@ -7,10 +7,11 @@ from itertools import islice
 
 from gil_lightning.config import RunConfig
 from gil_lightning.data.summary import DataSummary
+from gil_lightning.question.curves import amount_of
 from gil_lightning.question.estimate import crossing
 from gil_lightning.question.question import Question
 from gil_lightning.question.request import Request
-from gil_lightning.question.results import Results, amount_of, curve_key
+from gil_lightning.question.results import Results, curve_key
 from gil_lightning.question.tuning import Candidate
 from gil_lightning.store import RunFolder, read_study
 from gil_lightning.store.asked import record_curves, record_goals
@@ -27,7 +28,9 @@ class _Progress:
     request: Request
     question: Question
     chosen: Candidate | None = None
-    stored: set[RunFolder] = field(default_factory=set)  # its earlier runs, which are checked before it goes on
+    stored: set[RunFolder] = field(
+        default_factory=set
+    )  # its earlier runs, which are checked before it goes on
     awaited: set[RunFolder] = field(default_factory=set)
 
 
@@ -86,7 +89,9 @@ class Search:
             try:
                 self.planner.plan([question.at(question.run, seeds[0], question.grid.most)])
             except UserError as error:
-                raise UserError(f"{error} The search may go that far, unless {request.cap} is lower.") from None
+                raise UserError(
+                    f"{error} The search may go that far, unless {request.cap} is lower."
+                ) from None
 
     def _ask(self, runs: list[RunConfig]) -> set[RunFolder]:
         folders = {self.planner.planned(run).folder: run for run in runs}
@@ -117,10 +122,7 @@ class Search:
             return
         settings = chosen.run.settings()
         values = {key: settings[key] for key in tuner.searched if key in settings}
-        summary = self.planner.inputs.summary(chosen.run.data)
-        # An equation gives each trial its own trajectories. Of recordings, all trials share one tuning set.
-        seen = tuner.samplings if summary.count is None else tuner.samplings[:1]
-        examples, points = map(sum, zip(*map(summary.tuning_amount, seen), strict=True))
+        examples, points = tuner.looks_at(self.planner.inputs.summary(chosen.run.data))
         tuning = Tuning(chosen.run, values, len(tuner.candidates), examples, request.command(changes), points)
         tuning.write(self.study)
         self.tunings.append(tuning)

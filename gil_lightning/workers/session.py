@@ -9,8 +9,8 @@ from gil_lightning.config import RunConfig
 from gil_lightning.scores import score_named
 from gil_lightning.store import RunFolder
 from gil_lightning.store.result import Result
-from gil_lightning.sweep.job import is_finished
 from gil_lightning.workers.executor import Event, Executor
+from gil_lightning.workers.job import is_finished
 from gil_lightning.workers.plan import Plan, Planner
 from gil_lightning.workers.progress import Display
 

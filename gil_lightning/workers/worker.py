@@ -10,8 +10,8 @@ from itertools import count
 from multiprocessing.connection import Connection
 
 from gil_lightning.store.lock import Busy
-from gil_lightning.sweep.job import execute
 from gil_lightning.utils.errors import Stopped
+from gil_lightning.workers.job import execute
 
 JOBS_BETWEEN_FULL_COLLECTIONS = 50
 

@@ -1,1 +1,0 @@
-from gil_lightning.workers.executor import Event  # noqa: F401

@@ -1,1 +1,0 @@
-from gil_lightning.workers.machine import usable_bytes, usable_cores  # noqa: F401

@@ -1,1 +1,0 @@
-from gil_lightning.workers.plan import Planner  # noqa: F401

@@ -1,1 +1,0 @@
-from gil_lightning.workers.pool import Pool  # noqa: F401

@@ -1,1 +1,0 @@
-from gil_lightning.workers.progress import Display  # noqa: F401

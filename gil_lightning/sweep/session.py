@@ -1,1 +1,0 @@
-from gil_lightning.workers.session import Session  # noqa: F401
