@@ -11,6 +11,7 @@ n_seq: 1 # training trajectories, or all; auto searches for the fewest that meet
 n_points: null # or train on this many points; auto searches for them
 goal: 10% # a share of what standing still scores, or a number in the units of data.rank_by
 recipe: null # paper or fit; null is fit in a search and with tune, and paper otherwise
+loss: mse # mae, huber, gaussian_nll or your own FILE.FUNCTION
 p_drop: 0 # dropout, in models that have it
 p_mask: 0 # share of input steps masked, in models that can
 input_noise: 0 # deviation of the noise on training inputs, in the model's units

@@ -1,11 +1,11 @@
 """The interface of an engine, and the state of the models that it trains."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Protocol
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import torch
@@ -15,11 +15,22 @@ from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.models.draws import Draws
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.objectives.base import Batch, Objective
-from gil_lightning.objectives.next_step import NextStep
+
+if TYPE_CHECKING:
+    from gil_lightning.engines.quasi_newton import QuasiNewton
 
 
 class Unsupported(Exception):
     """Why an engine cannot train a model, in words that follow "because"."""
+
+
+def _real(tensor: Tensor) -> Tensor:
+    return torch.view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+def flat(tensors: Iterable[Tensor]) -> Tensor:
+    """One real vector on the CPU, in which a complex number takes two places."""
+    return torch.cat([_real(tensor.detach().resolve_conj()).reshape(-1) for tensor in tensors]).cpu()
 
 
 @dataclass(eq=False)
@@ -29,7 +40,7 @@ class Learner:
     predictor: Predictor
     batch: Batch
     plan: AdamPlan = AdamPlan()
-    objective: Objective = field(default_factory=NextStep)
+    objective: Objective = field(default_factory=Objective)
     seed: int = 0
     input_noise: float = 0.0
     step: int = 0  # how many have been taken
@@ -88,13 +99,39 @@ class Learner:
     @property
     def terms(self) -> int:
         """How many errors the loss is the mean of."""
-        return int((self.batch.lengths - self.batch.context + 1).sum()) * self.predictor.dim
+        return int(self.batch.counted.sum()) * self.predictor.dim
+
+    def losses(self) -> Iterator[Tensor]:
+        """The parts whose sum is `loss`. Taking their gradients in turn needs the memory of only one."""
+        batch = self.batch.like(self.predictor.like)
+        draws = Draws.of(self.seed, self.step, torch.arange(len(batch.points), device=batch.points.device))
+        yield self.objective(self.predictor, batch, draws, self.input_noise).sum() / self.terms
 
     def loss(self) -> Tensor:
         """The loss of the next step, with autograd's graph."""
-        batch = self.batch.like(self.predictor.like)
-        draws = Draws.of(self.seed, self.step, torch.arange(len(batch.points), device=batch.points.device))
-        return self.objective(self.predictor, batch, draws, self.input_noise).sum() / self.terms
+        return reduce(torch.add, self.losses())
+
+    def gradients(self) -> tuple[float, list[Tensor]]:
+        """The loss of the next step, and its gradient for each of `parameters`, by autograd."""
+        total, sums, parameters = 0.0, list[Tensor](), list(self.parameters.values())
+        for loss in self.losses():
+            parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
+            total, sums = total + loss.item(), list(map(torch.add, sums, parts) if sums else parts)
+        return total, sums
+
+    def sample(self) -> "Learner":
+        """The learner on which compiled code is checked for this one. It is as long, and may be narrower."""
+        return self
+
+    def weights(self) -> Tensor:
+        """A copy of `parameters`, flat and on the CPU."""
+        return flat(self.parameters.values())
+
+    @torch.no_grad()
+    def set_weights(self, weights: Tensor) -> None:
+        parts = list(map(_real, self.parameters.values()))
+        for part, values in zip(parts, weights.split([part.numel() for part in parts]), strict=True):
+            part.copy_(values.view(part.shape))
 
     def _parts(self) -> list[list[Tensor]]:
         weights, state = list(self.parameters.values()), self.optimizer.state
@@ -108,8 +145,8 @@ class Learner:
     @torch.no_grad()
     def write(self, state: Tensor, step: int) -> None:
         """Sets the weights and moments from an array such as `read` gives, and the count of steps."""
-        for part, flat in zip(self._parts(), state, strict=True):
-            for tensor, values in zip(part, flat.split([t.numel() for t in part]), strict=True):
+        for part, row in zip(self._parts(), state, strict=True):
+            for tensor, values in zip(part, row.split([t.numel() for t in part]), strict=True):
                 tensor.copy_(values.view(tensor.shape))
         self.step = step
         for own in self.optimizer.state.values():
@@ -126,6 +163,16 @@ class Engine(Protocol):
         """Takes each learner to step `until`, or to its plan's last, and returns each one's new losses.
 
         It begins from what the learners hold, and leaves its outcome in them.
+        """
+
+
+class Minimiser(Engine, Protocol):
+    """An engine that can also run `recipe=fit`: `torch` and `fused`."""
+
+    def minimise(self, method: "QuasiNewton", count: int) -> np.ndarray:
+        """Gives `method` up to `count` gradients of the one learner, and returns its loss after each.
+
+        The method holds the weights. It leaves those of the learner undefined.
         """
 
 

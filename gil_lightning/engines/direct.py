@@ -14,7 +14,7 @@ class DirectEngine:
 
     def advance(self, until: int) -> list[np.ndarray]:
         for learner in self.learners:
-            points, lengths, context = learner.batch
+            points, lengths, context, _ = learner.batch
             paths = [path[: steps + 1] for path, steps in zip(points, lengths.tolist(), strict=True)]
             learner.predictor.cpu().network.fit(paths, learner.predictor.dim, context)
             learner.step = 1

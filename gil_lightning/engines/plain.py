@@ -1,11 +1,15 @@
 """The `torch` engine: autograd and torch's own optimiser. It defines the right answer."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from gil_lightning.engines.base import Learner
+from gil_lightning.engines.base import Learner, flat
+
+if TYPE_CHECKING:
+    from gil_lightning.engines.quasi_newton import QuasiNewton
 
 
 class TorchEngine:
@@ -19,19 +23,30 @@ class TorchEngine:
         with torch.random.fork_rng(self.gpus), torch.enable_grad():
             return [self._train(learner, min(until, learner.plan.steps)) for learner in self.learners]
 
+    def minimise(self, method: "QuasiNewton", count: int) -> np.ndarray:
+        [learner], losses = self.learners, list[float]()
+        with torch.random.fork_rng(self.gpus), torch.enable_grad():
+            while len(losses) < count and not method.is_stuck:
+                learner.set_weights(torch.from_numpy(method.trial))
+                loss, gradients = self._gradients(learner, 0)  # a model that draws meets the same draws
+                method.tell(loss, flat(gradients).double().numpy())
+                losses.append(method.loss)
+        return np.array(losses)
+
+    def _gradients(self, learner: Learner, step: int) -> tuple[float, list[torch.Tensor]]:
+        [seed] = np.random.SeedSequence([learner.seed, step]).generate_state(1).tolist()
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[g] for g in self.gpus)):
+            generator.manual_seed(seed)  # so that a model's own dropout resumes exactly too
+        return learner.gradients()
+
     def _train(self, learner: Learner, until: int) -> np.ndarray:
         adam, plan, losses = learner.optimizer, learner.plan, []
-        generators = [torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in self.gpus)]
         parameters = list(learner.parameters.values())
         adam.zero_grad()  # a frozen weight with a gradient left on it would move
         for state in adam.state.values():
             state["step"].fill_(learner.step)
         for rate in plan.rates(learner.step, max(0, until - learner.step)).tolist():
-            [seed] = np.random.SeedSequence([learner.seed, learner.step]).generate_state(1).tolist()
-            for generator in generators:  # so that a model's own dropout resumes exactly too
-                generator.manual_seed(seed)
-            loss = learner.loss()
-            gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
+            loss, gradients = self._gradients(learner, learner.step)
             for p, gradient in zip(parameters, gradients, strict=True):
                 p.grad = gradient.clone() if plan.clip else gradient  # two may share their memory
             if plan.clip:
@@ -40,6 +55,6 @@ class TorchEngine:
                 group.update(plan.group_settings(), lr=rate)
             adam.step()
             learner.step += 1
-            losses.append(loss.item())
+            losses.append(loss)
         adam.zero_grad()
         return np.array(losses)

@@ -48,6 +48,10 @@ class QuasiNewton(NamedTuple):
         matrix = np.zeros(0 if kept else size * (size + 1) // 2, np.float32)
         return QuasiNewton(scalars, vectors, matrix, np.zeros((2, kept, size), np.float32))
 
+    def tell(self, loss: float, gradient: np.ndarray) -> None:
+        """Takes the loss and its gradient, which it overwrites, at `trial`, and sets the next `trial`."""
+        _tell(*self, loss, gradient)
+
     @property
     def weights(self) -> np.ndarray:
         return self.vectors[WEIGHTS]
@@ -169,8 +173,7 @@ def _begin_line(scalars: Any, vectors: Any, afresh: bool) -> None:
 
 
 @_native
-def tell(scalars: Any, vectors: Any, matrix: Any, pairs: Any, loss: float, gradient: Any) -> None:
-    """Takes the loss and its gradient (which it overwrites) at the trial weights, and sets the next ones."""
+def _tell(scalars: Any, vectors: Any, matrix: Any, pairs: Any, loss: float, gradient: Any) -> None:
     trial, before, direction = vectors[TRIAL], vectors[GRADIENT], vectors[DIRECTION]
     length, floor = scalars[LENGTH], scalars[FLOOR]
     value, factor = (math.log(loss + floor), 1 / (loss + floor)) if floor else (loss, 1.0)
@@ -247,6 +250,6 @@ def minimise_compiled(
         _call(function, table)
         for i in range(len(places)):
             gradient[i] = rows[1, places[i]]
-        tell(scalars, vectors, matrix, pairs, total[0] * scale, gradient)
+        _tell(scalars, vectors, matrix, pairs, total[0] * scale, gradient)
         losses[taken] = scalars[LOSS]
     return len(losses)

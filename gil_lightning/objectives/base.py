@@ -17,6 +17,7 @@ class Batch(NamedTuple):
     points: Tensor  # [N, T + 1, C], padded with zeros
     lengths: Tensor  # [N], each trajectory's steps
     context: int = 1  # a trajectory's first points are given, and their predictions do not count
+    chosen: Tensor | None = None  # [N, T]: if given, only these of the other predictions count
 
     @staticmethod
     def of(paths: Sequence[np.ndarray], context: int = 1) -> "Batch":
@@ -25,13 +26,21 @@ class Batch(NamedTuple):
         )
 
     def like(self, other: Tensor) -> "Batch":
-        return Batch(self.points.to(other), self.lengths.to(other.device), self.context)
+        chosen = None if self.chosen is None else self.chosen.to(other.device)
+        return Batch(self.points.to(other), self.lengths.to(other.device), self.context, chosen)
+
+    def part(self, rows: slice | list[int]) -> "Batch":
+        """Those trajectories, with no more padding than they need."""
+        steps = int(self.lengths[rows].max())
+        chosen = None if self.chosen is None else self.chosen[rows, :steps]
+        return Batch(self.points[rows, : steps + 1], self.lengths[rows], self.context, chosen)
 
     @property
     def counted(self) -> Tensor:
         """[N, T]: the steps whose predictions count."""
         t = torch.arange(self.points.shape[1] - 1, device=self.lengths.device)
-        return (t < self.lengths[:, None]) & (t + 1 >= self.context)
+        counted = (t < self.lengths[:, None]) & (t + 1 >= self.context)
+        return counted if self.chosen is None else counted & self.chosen
 
 
 class Objective:
@@ -52,9 +61,6 @@ class Objective:
         if has_variance:
             point = torch.cat([point, torch.where(counted, predicted[..., dim:], 0)], -1)
         return torch.where(counted, self.loss(point, target), 0)
-
-    def error(self, predicted: Tensor, target: Tensor) -> Tensor:
-        return self.loss(predicted, target)
 
     def forcings(self, steps: int, context: int) -> Tensor:
         """[T]: the number that `feed` is given at each step. The first step has no prediction to feed."""

@@ -1,5 +1,6 @@
 """The LightningModule that trains a model of trajectories."""
 
+import copy
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -20,8 +21,10 @@ from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.probe import probe
 from gil_lightning.models.seeds import seeded
 from gil_lightning.objectives.base import Batch, Objective
+from gil_lightning.objectives.losses import Compare, loss_of
 from gil_lightning.training import step_counter
 from gil_lightning.training.data import TrajectoryDataModule
+from gil_lightning.training.fitting import Fitting
 from gil_lightning.training.history import History
 from gil_lightning.training.multi_step import MultiStepModule
 from gil_lightning.training.optimizer_edits import OptimizerEdits, settings_of
@@ -32,6 +35,7 @@ from gil_lightning.utils import registry
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import SEED, checked, one_of, plain, whole
 
+OWN_LOSS = "your.function"  # what a checkpoint says of a loss that was given as one
 Choice = str | Mapping[str, Any]  # one of ours: "gru", or {"kind": "gru", "hidden": 32}
 
 
@@ -46,8 +50,9 @@ class Forecaster(MultiStepModule):
     """Trains `model`: your nn.Module, in place, or one of ours by name.
 
     One Lightning epoch is `steps_per_epoch` optimiser steps, each on all the training trajectories.
-    `settings` are `lr`, `beta1`, `beta2`, `eps`, `weight_decay`, `clip`, `schedule`, `input_noise`,
-    `predict` and `epochs`, as in docs/settings.md. Without `epochs`, the Trainer says when to end.
+    `loss` is mse, mae, huber, gaussian_nll or a function of (prediction, target). `settings` are `recipe`,
+    `predict`, `epochs`, `lr`, `beta1`, `beta2`, `eps`, `weight_decay`, `clip`, `schedule` and `input_noise`,
+    as in docs/settings.md. Without `epochs`, the Trainer says when to end. `recipe="fit"` ends by itself.
     """
 
     predictor: Predictor
@@ -59,20 +64,26 @@ class Forecaster(MultiStepModule):
         steps_per_epoch: int = 100,
         objective: Objective | Choice = "next_step",
         seed: int = 0,
+        loss: str | Compare = "mse",
         **settings: Any,
     ) -> None:
         super().__init__(whole(1, 10**7).check("steps_per_epoch", steps_per_epoch))
         self.seed = SEED.check("seed", seed)
+        self._loss = [loss]  # in a list, so that a module does not become part of this one
+        settings["loss"] = OWN_LOSS if callable(loss) else loss
         self.hparams.update(checked(Training, settings | {"engine": engine}))
+        if self.settings.recipe == "fit" and engine == "packed":
+            raise UserError("engine=packed runs recipe=paper only. recipe=fit runs on fused or torch.")
         self.hparams.update(steps_per_epoch=self.steps_per_epoch, seed=self.seed)
         if not isinstance(objective, Objective):
             self.hparams["objective"] = plain(
                 dict(objective) if isinstance(objective, Mapping) else objective
             )
             objective = _builder("objective", objective, registry.objectives())()
-        self.objective: Any = objective
+        self.objective: Any = copy.copy(objective)
+        self.fitting = Fitting()
         if isinstance(model, nn.Module):
-            self.predictor = Predictor(model, 0, self.settings.predict)
+            self.predictor = self._predictor_of(model)
         elif isinstance(model, type):
             raise UserError(f"Forecaster takes a model, not its class: write {model.__name__}(dim=...).")
         else:
@@ -130,16 +141,22 @@ class Forecaster(MultiStepModule):
         y = self.predictor(((x.to(device) - centre) / size).to(self.predictor.like)).to(device)
         return (y * size[:dim] + centre[:dim]).to(x.dtype).to(x.device)
 
+    def _predictor_of(self, network: nn.Module) -> Predictor:
+        if isinstance(network, Baseline):
+            return Predictor(network, 0)
+        return Predictor(network, 0, self.settings.predict, trains_as_used=self.settings.recipe == "fit")
+
     def _adopt(self, layout: Layout) -> None:
         if "model" in self.hparams and self.layout is None:
             with seeded(self.seed):
                 network = _builder("model", self.hparams["model"], registry.models())(len(layout.centre))
-            predict = "next" if isinstance(network, Baseline) else self.settings.predict
-            self.predictor = Predictor(network, 0, predict)
+            self.predictor = self._predictor_of(network)
         self.layout, self.predictor.dim = layout, len(layout.columns)
         if isinstance(self.predictor.network, Baseline):
             self.predictor.network.set_units(layout.size)
             self.total_steps, self.needs_probe = 1, False
+        elif self.settings.loss == "gaussian_nll":
+            self.predictor.add_variance()
 
     def use(self, data: Dataset) -> None:
         """Sets the data, and builds and probes the model. One that has been trained keeps its scaling."""
@@ -153,6 +170,8 @@ class Forecaster(MultiStepModule):
             probe(self.predictor, len(layout.centre), data.steps, type(self.predictor.network).__name__)
             self.needs_probe = False
         self.data = data
+        if self._loss != [OWN_LOSS]:
+            self.objective.loss = loss_of(self._loss[0], self.predictor.dim)
 
     def setup(self, stage: str) -> None:
         trainer: Any = self.trainer
@@ -196,6 +215,10 @@ class Forecaster(MultiStepModule):
         return batch._replace(points=(points * real[..., None]).to(self.predictor.like.dtype))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        if self._loss == [OWN_LOSS]:
+            raise UserError("A checkpoint holds no function. To train on, give the loss again, as loss=...")
+        if self.predictor.trains_as_used:
+            self.fitting.begin(self)
         settings, batch = self.settings, self._scaled(Batch.of(self.data.train, self.data.context))
         if self.learner and len(self.learner.batch.points) == len(batch.points):
             self.learner.batch = batch  # and Adam's moments carry over
@@ -218,6 +241,10 @@ class Forecaster(MultiStepModule):
             self.total_steps = self._trainers_last_step()
         if self.counts_batches:
             self._follow_settings()
+
+    def on_train_end(self) -> None:
+        if not self.is_paced:
+            self.fitting.settle(self)
 
     def _trainers_last_step(self) -> int:
         if last := step_counter.last_step(self.trainer):
@@ -251,13 +278,18 @@ class Forecaster(MultiStepModule):
         assert learner is not None
         if self.counts_batches:
             self._follow_settings()
+        if self.predictor.trains_as_used:
+            for key in self._edits.edited:
+                raise UserError(f"A callback changed {key}, which recipe=fit does not use. Use recipe=paper.")
+            return self.fitting.advance(self, until)
+        if self.counts_batches:
             self._follow_model()
         if self._engine is None:
             self._engine = start_for([self], self._gpu or self.device)
             self._compiled = compiled_state(self.history.engine, learner) if self.counts_batches else None
         advance_together([self], self._engine, until)
         self._edits.show(learner.optimizer, learner.plan, learner.step)
-        if self.history.diverged and not self.trainer.barebones:
+        if self.history.diverged and self.counts_batches:
             self.warn(
                 f"The loss is not finite at step {self.history.step}, so training ends. Try a lower lr."
             )
@@ -265,7 +297,7 @@ class Forecaster(MultiStepModule):
     def validation_step(self, batch: Batch) -> None:
         if not (self.trainer.sanity_checking and self.is_unfitted_baseline):
             self._refuse_unfitted()
-            self.report("val/loss", self._loss(batch), shown=False)
+            self.report("val/loss", self._next_step_error(batch), shown=False)
 
     def test_step(self, batch: Batch) -> None:
         """`DTWCallback` scores the model."""
@@ -275,7 +307,7 @@ class Forecaster(MultiStepModule):
         if self.is_unfitted_baseline:
             raise UserError("A baseline predicts nothing until it is fitted: call trainer.fit first.")
 
-    def _loss(self, batch: Batch) -> float:
+    def _next_step_error(self, batch: Batch) -> float:
         """The mean squared error of the next point, in the model's units."""
         batch = self._scaled(batch).like(self.predictor.like)
         with seeded(self.seed):
@@ -285,6 +317,8 @@ class Forecaster(MultiStepModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
         checkpoint["layout"] = asdict(self.trained.layout)
+        if self.fitting.data:
+            checkpoint["fit"] = self.fitting.as_dict()
         if self.counts_batches and self.learner:
             checkpoint["optimizer_edits"] = asdict(self._edits)
             checkpoint["optimizer_groups"] = self.learner.group_names()
@@ -293,6 +327,8 @@ class Forecaster(MultiStepModule):
         super().on_load_checkpoint(checkpoint)
         self._adopt(Layout(**checkpoint["layout"]))
         self.predictor.make_room(checkpoint["state_dict"], "predictor.")
+        if "fit" in checkpoint:
+            self.fitting.load(checkpoint["fit"])
         self._saved_groups = checkpoint.get("optimizer_groups", [])
         if "optimizer_edits" in checkpoint:
             self._edits = OptimizerEdits(**checkpoint["optimizer_edits"])

@@ -15,7 +15,7 @@ class History:
     step: int = 0
     loss: float = 0.0
     seconds: float = 0.0  # in the engine
-    stopped: str | None = None  # why a recipe that stops by itself did
+    stopped: str | None = None  # why recipe=fit did: "converged" or "epochs"
     curves: dict[str, Points] = field(default_factory=dict)
 
     @property

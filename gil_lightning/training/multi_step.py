@@ -43,7 +43,10 @@ class MultiStepModule(pl.LightningModule):
 
     @property
     def is_trained(self) -> bool:
-        return all(m.history.diverged or m.history.step >= m.total_steps for m in self.models)
+        return all(
+            m.history.diverged or m.history.stopped == "converged" or m.history.step >= m.total_steps
+            for m in self.models
+        )
 
     @property
     def steps_taken(self) -> int:

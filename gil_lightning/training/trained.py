@@ -15,6 +15,7 @@ from gil_lightning.engines.base import Unsupported
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.seeds import seeded
 from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.frames import by_name
 from gil_lightning.utils.rules import whole
 
 MAX_POINTS = 10**7
@@ -60,19 +61,21 @@ class TrainedModel:
     seed: int = 0  # a user's model may draw while it generates
     engine: str | None = None  # that trained it
 
-    def _generated(self, given: Tensor, context: int) -> Tensor:
+    def generated(self, given: Tensor, context: int) -> Tensor:
+        """As `Predictor.generate`, in the model's units, and compiled if training was."""
         if self.engine == "fused":
             from gil_lightning.engines import fused
 
             with suppress(Unsupported):
                 return fused.generate(self.predictor, given, context)
-        return self.predictor.generate(given, context)
+        with seeded(self.seed):
+            return self.predictor.generate(given, context)
 
     def follow(self, given: np.ndarray, context: int) -> np.ndarray:
         """[N, L, C] to [N, L, D]. Of `given`, it reads the first `context` points and all the inputs."""
         scaling = self.layout.scaling
-        with np.errstate(all="ignore"), seeded(self.seed):
-            scaled = self._generated(torch.from_numpy(scaling.to_model(given)), context)
+        with np.errstate(all="ignore"):
+            scaled = self.generated(torch.from_numpy(scaling.to_model(given)), context)
             paths = scaling.to_data(scaled.cpu().double().numpy())
         paths[:, :context] = given[:, :context, : self.predictor.dim]
         return paths
@@ -81,7 +84,10 @@ class TrainedModel:
         self, starts: ArrayLike, steps: int | None = None, inputs: ArrayLike | None = None
     ) -> np.ndarray:
         """Each start, or each prefix (start, point, coordinate), and `steps` more points."""
-        prefix, drive = self._prefix(starts), self._drive(inputs)
+        prefix, drive = (
+            self._prefix(by_name(starts, self.layout.columns, "starts")),
+            self._drive(by_name(inputs, self.layout.inputs, "inputs")),
+        )
         count, known, dim = prefix.shape
         points = drive.shape[1] if self.layout.inputs else self.layout.steps + 1
         asked = max(1, points - known) if steps is None else np.asarray(steps).tolist()

@@ -14,6 +14,7 @@ from gil_lightning.engines.fused.check import check
 from gil_lightning.engines.fused.front.capture import Captured, Task, capture
 from gil_lightning.engines.fused.lane_group import LaneGroup, layout_of
 from gil_lightning.engines.fused.schedule import Lanes
+from gil_lightning.engines.quasi_newton import QuasiNewton
 
 
 def _captured(learner: Learner) -> Captured:
@@ -56,7 +57,13 @@ class FusedEngine:
             _lane_groups({learner: _captured(learner) for learner in learners}),
         )
         for lane_group in self.lane_groups:
-            check(lane_group)
+            samples = [learner.sample() for learner in lane_group.learners]
+            is_whole = samples == list(lane_group.learners)
+            check(
+                lane_group
+                if is_whole
+                else LaneGroup(samples, lane_group.captured, lane_group.workspace.lanes)
+            )
 
     @staticmethod
     def refusal(learner: Learner) -> str | None:
@@ -77,6 +84,10 @@ class FusedEngine:
         """How many trajectories of such runs should be handed over together."""
         shares = not FusedEngine.refusal(learner) and choices.sharing_pays(_captured(learner), [1] * LANES)
         return LANES if shares else 1
+
+    def minimise(self, method: QuasiNewton, count: int) -> np.ndarray:
+        [lane_group] = self.lane_groups
+        return lane_group.minimise(method, count)
 
     def advance(self, until: int) -> list[np.ndarray]:
         new = {}

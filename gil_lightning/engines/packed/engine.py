@@ -47,7 +47,7 @@ class PackedEngine:
     @staticmethod
     def refusal(learner: Learner) -> str | None:
         """Why it cannot be packed, as far as a few steps on the CPU show."""
-        points, lengths, context = learner.batch
+        points, lengths, context, _ = learner.batch
         short = Batch(points[:, : context + SHORT + 1], lengths.clamp(max=context + SHORT), context)
         try:
             with _refusing():

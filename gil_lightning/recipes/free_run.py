@@ -1,0 +1,30 @@
+"""How candidates are compared: by what they generate on their own, along the training data."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gil_lightning.data.dataset import pad
+from gil_lightning.recipes.units import spreads
+from gil_lightning.recipes.windows import Paths, cut, steps_of
+
+STARTS, HORIZON = 32, 4096
+LEAST, MOST = 1e-10, 100.0  # of a squared error, in units of the data's variance
+
+
+def free_run_error(generate: Callable[[Tensor, int], Tensor], paths: Paths, context: int, dim: int) -> float:
+    """The geometric mean, over the steps ahead, of the root mean squared error in units of the spread.
+
+    A geometric mean lets the first steps tell models of chaos apart, after which all are equally wrong.
+    """
+    runs = cut(paths, context, HORIZON, math.ceil(steps_of(paths, context) / STARTS))
+    runs = [runs[i] for i in np.unique(np.linspace(0, len(runs) - 1, STARTS).astype(int))]
+    truth = pad(runs)[:, context:, :dim]
+    made = generate(torch.from_numpy(pad(runs, None)), context)[:, context:].cpu().double().numpy()
+    with np.errstate(all="ignore"):
+        squares = np.square((made - truth) / spreads(paths)[1][:dim]).mean(2)
+    squares, is_real = np.nan_to_num(squares, nan=MOST).clip(LEAST, MOST), ~np.isnan(truth[..., 0])
+    return math.exp(np.log((squares * is_real).sum(0) / is_real.sum(0)).mean() / 2)

@@ -1,0 +1,66 @@
+"""BFGS and L-BFGS against the textbook's formulas, and on problems whose answer is known."""
+
+import numpy as np
+import pytest
+from scipy.optimize import rosen, rosen_der
+
+from gil_lightning.engines import quasi_newton
+from gil_lightning.engines.quasi_newton import DIRECTION, GRADIENT, UPDATES, QuasiNewton
+
+pytestmark = pytest.mark.slow
+RNG = np.random.default_rng(0)
+A, B = RNG.normal(size=(40, 17)), RNG.normal(size=40)
+
+
+def squares(w):
+    return np.mean((A @ w - B) ** 2), 2 * A.T @ (A @ w - B) / len(B)
+
+
+def run(method, function, count):
+    for _ in range(count):
+        if not method.is_stuck:
+            method.tell(*function(method.trial.copy()))
+    return method
+
+
+@pytest.mark.parametrize("dense", [17, 0])
+def test_each_direction_is_that_of_the_plain_formula(dense):
+    method, pairs = QuasiNewton.at(np.zeros(17), np.zeros(17), 0, dense), []
+    run(method, squares, 1)
+    while len(pairs) < 8:
+        before = method.weights.copy(), method.vectors[GRADIENT].copy()
+        if run(method, squares, 1).scalars[UPDATES] == len(pairs):
+            continue
+        pairs.append((method.weights - before[0], method.vectors[GRADIENT] - before[1]))
+        s, y = pairs[-1]
+        inverse = np.eye(17) * (quasi_newton.FIRST_SCALE if dense else s @ y / (y @ y))
+        for s, y in pairs:
+            left = np.eye(17) - np.outer(s, y) / (s @ y)
+            inverse = left @ inverse @ left.T + np.outer(s, s) / (s @ y)
+        want = -inverse @ method.vectors[GRADIENT]
+        assert np.linalg.norm(method.vectors[DIRECTION] - want) < 1e-4 * np.linalg.norm(want)
+
+
+@pytest.mark.parametrize("dense", [5, 0])
+def test_it_finds_the_bottom_of_rosenbrocks_valley(dense):
+    method = QuasiNewton.at(np.zeros(5), np.zeros(5), 1e-6, dense)
+    assert run(method, lambda w: (rosen(w), rosen_der(w)), 400).weights == pytest.approx(1, abs=1e-4)
+
+
+def test_the_decay_is_a_ridge_that_grows_with_the_loss():
+    method = run(QuasiNewton.at(np.zeros(17), np.full(17, 0.5), 1e-6), squares, 200)
+    ridge = 0.5 * method.loss * len(B) / 2
+    assert method.weights == pytest.approx(np.linalg.solve(A.T @ A + ridge * np.eye(17), A.T @ B), abs=1e-4)
+
+
+def test_it_backs_away_from_where_the_loss_is_not_finite():
+    def walled(w):
+        return squares(w) if np.abs(w).max() < 0.02 else (np.nan, np.full(17, np.nan))
+
+    method = run(QuasiNewton.at(np.zeros(17), np.zeros(17), 1e-6), walled, 100)
+    assert method.is_stuck and method.loss <= squares(np.zeros(17))[0] and np.isfinite(method.weights).all()
+
+
+def test_memory_is_linear_in_many_weights():
+    method = QuasiNewton.at(np.zeros(100_000), np.zeros(100_000), 1e-6)
+    assert sum(part.nbytes for part in method) < 1000 * 100_000
