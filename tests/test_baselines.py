@@ -13,7 +13,7 @@ from gil_lightning.utils.errors import UserError
 
 pytestmark = pytest.mark.slow
 
-KINDS = ["nearest", "esn", "sindy", "nvar", "gp"]
+KINDS = ["arx", "nearest", "esn", "sindy", "nvar", "gp"]
 
 
 def fit(*args):

@@ -1,4 +1,4 @@
-"""What `nvar` and `gp` share: regression of the change on the last few points."""
+"""What `arx`, `nvar` and `gp` share: regression of the change on the last few points."""
 
 from abc import ABC
 from collections.abc import Callable, Iterable
@@ -21,6 +21,13 @@ def least_squares(features: Callable[[Tensor], Tensor], x: Tensor, y: Tensor, pr
     return torch.linalg.solve_triangular(r[:, :size], r[:, size:], upper=True)
 
 
+def embedded(paths: list[Tensor], lags: int, dim: int) -> tuple[Tensor, Tensor]:
+    """Every `lags` points in a row, newest first, and the change that followed: [M, lags * C] and [M, D]."""
+    long = [path for path in paths if len(path) > lags]
+    x = torch.cat([path[:-1].unfold(0, lags, 1).mT.flip(1).flatten(1) for path in long])
+    return x, torch.cat([path[lags - 1 :, :dim].diff(dim=0) for path in long])
+
+
 class Delayed(Baseline, ABC):
     """Predicts the change from a delay embedding, with one regression for each length of history.
 
@@ -28,17 +35,19 @@ class Delayed(Baseline, ABC):
     serve only the first steps of a path, which have fewer points behind them.
     """
 
+    setting = "delays"  # that gives their number
+
     def __init__(self, regressions: Iterable[nn.Module]) -> None:
         super().__init__()
         self.regressions: list = nn.ModuleList(regressions)  # type: ignore[assignment]
 
     def fit(self, paths: list[Tensor], dim: int, context: int = 1) -> None:
         if (delays := len(self.regressions)) >= (longest := max(map(len, paths))):
-            raise UserError(f"model.delays={delays} is not allowed: no trajectory has over {longest} points.")
+            raise UserError(
+                f"model.{self.setting}={delays} is not allowed: no trajectory has over {longest} points."
+            )
         for k, regression in enumerate(self.regressions, 1):
-            long = [path for path in paths if len(path) > k]
-            x = torch.cat([path[:-1].unfold(0, k, 1).mT.flip(1).flatten(1) for path in long])  # newest first
-            regression.fit(x, torch.cat([path[k - 1 :, :dim].diff(dim=0) for path in long]))
+            regression.fit(*embedded(paths, k, dim))
 
     @property
     def n_fitted(self) -> int:

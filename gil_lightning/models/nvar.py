@@ -43,12 +43,11 @@ class Polynomial(nn.Module):
         return self.monomials(x) @ self.readout
 
 
-def _count_terms(columns: int, delays: int, degree: int) -> int:
+def count_terms(columns: int, delays: int, degree: int, cause: str = "") -> int:
+    """The number of monomials. Too many are refused, in a sentence that begins with `cause`."""
     if (terms := math.comb(columns * delays + degree, degree)) > MAX_TERMS:
-        raise UserError(
-            f"model.delays={delays} and model.degree={degree} give nvar {terms:,} terms on {columns} "
-            f"columns, and it takes {MAX_TERMS:,} at most. Lower either."
-        )
+        cause = cause or f"model.delays={delays} and model.degree={degree} give nvar"
+        raise UserError(f"{cause} {terms:,} terms on {columns} columns, and it takes {MAX_TERMS:,} at most.")
     return terms
 
 
@@ -62,10 +61,10 @@ class Nvar(Delayed):
         degree: int = NVAR["degree"],
         ridge: float = NVAR["ridge"],
     ) -> None:
-        _count_terms(dim, delays, degree)
+        count_terms(dim, delays, degree)
         super().__init__(Polynomial(dim * k, degree, ridge) for k in range(1, delays + 1))
 
     @staticmethod
     def bytes_needed(columns: int, points: int, steps: int, starts: int, /, **settings: Any) -> float:
-        terms = _count_terms(columns, settings["delays"], settings["degree"])
+        terms = count_terms(columns, settings["delays"], settings["degree"])
         return 32 * (terms * (terms + BLOCK + starts) + points * columns * settings["delays"])

@@ -4,15 +4,17 @@ Axes: N trajectories, T steps, D coordinates, and C columns: the coordinates, th
 """
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gil_lightning.models.base import Baseline
 from gil_lightning.models.draws import Draws
+from gil_lightning.models.seeds import seeded
 
 # The rows of `Predictor.units`, each with a number for every column. The network sees (x - CENTRE) * GAIN.
 # From its output y, the next point is KEEP * x + OFFSET + SIZE * y. An error counts WEIGHT times.
@@ -29,6 +31,8 @@ class Predictor(nn.Module):
     Either method may also take `draws`, which is given in training only. The parameters that the network
     names in `per_trajectory` have a row for each training trajectory. One that sets `predicts_change`
     gives the change, whatever `predict` says. With `trains_as_used`, the network gets no draws.
+    One with a method `prepare(paths, dim, context)` is shown the training paths before it trains, and scales
+    them itself: no recipe changes its units.
 
     Where there is a `log_variance`, a prediction in training (with `draws`) is followed by the logarithms of
     its variances: that parameter, plus the second half of the network's output if that is twice as wide.
@@ -58,6 +62,16 @@ class Predictor(nn.Module):
     def widths(self, columns: int) -> tuple[int, ...]:
         """Those that the network's output may have."""
         return (columns, self.dim) + (() if self.log_variance is None else (2 * columns, 2 * self.dim))
+
+    @property
+    def scales_itself(self) -> bool:
+        return inspect.ismethod(getattr(self.network, "prepare", None))
+
+    def prepare(self, paths: Sequence[np.ndarray], context: int) -> None:
+        """Shows the training paths [T + 1, C], in the model's units, to a network that asks for them."""
+        if self.scales_itself:
+            with torch.no_grad(), seeded(0):
+                self.network.prepare([torch.tensor(p, dtype=torch.float64) for p in paths], self.dim, context)
 
     def add_variance(self) -> None:
         if self.log_variance is None:

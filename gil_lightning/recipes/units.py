@@ -76,6 +76,8 @@ def candidates(predictor: Predictor, paths: Paths) -> torch.Tensor:
     written, dim = np.zeros((WEIGHT + 1, len(centre))), predictor.dim
     written[[GAIN, SIZE]], written[KEEP] = 1, predictor.predicts_change
     written[WEIGHT] = 1 / spread / np.sqrt(np.square(change / spread)[:dim].mean())
+    if predictor.scales_itself:
+        return torch.tensor(written[None])
     standard = written.copy()
     standard[[CENTRE, GAIN, SIZE]], standard[KEEP] = (centre, 1 / spread, change), 1
     if getattr(predictor.network, "predicts_change", False):  # in the units of its input, like a flow

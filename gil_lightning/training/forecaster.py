@@ -163,6 +163,7 @@ class Forecaster(MultiStepModule):
         layout = Layout.of(data)
         if self.layout is None or not self.history.step:
             self._adopt(layout)
+            self.predictor.prepare([data.scaling.to_model(path) for path in data.train], data.context)
         elif (len(layout.columns), len(layout.inputs)) != (self.predictor.dim, len(self.layout.inputs)):
             had, has = (", ".join(each.columns + each.inputs) for each in (self.layout, layout))
             raise UserError(f"This Forecaster was trained on the columns {had}, and the data has {has}.")

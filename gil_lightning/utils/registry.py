@@ -102,6 +102,10 @@ SSM = Spec(
     "models.ssm.Ssm",
     {"hidden": Setting(20, WIDTH), "states": Setting(4, whole(1, 64)), "conv": Setting(4, whole(1, 16))},
 )
+NARX = Spec("models.narx.Narx", {"lags": Setting(8, whole(1, 32)), "hidden": Setting(12, WIDTH)})
+ARX = Spec(
+    "models.arx.Arx", {"lags": Setting(8, whole(1, 32)), "ridge": Setting(1e-10, POSITIVE)}, by_gradient=False
+)
 NEAREST = Spec("models.nearest.Nearest", by_gradient=False)
 ESN = Spec(
     "models.esn.Esn",
@@ -156,7 +160,22 @@ def _by_kind(*specs: Spec) -> dict[str, Spec]:
 def models() -> dict[str, Spec]:
     """The models of trajectories, by kind."""
     return _by_kind(
-        ESN, GP, GRU, LSTM, MLP, NEAREST, NODE, NVAR, PLRNN, RNN, SINDY, SSM, TRANSFORMER, UNIVERSAL
+        ARX,
+        ESN,
+        GP,
+        GRU,
+        LSTM,
+        MLP,
+        NARX,
+        NEAREST,
+        NODE,
+        NVAR,
+        PLRNN,
+        RNN,
+        SINDY,
+        SSM,
+        TRANSFORMER,
+        UNIVERSAL,
     )
 
 

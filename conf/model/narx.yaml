@@ -1,0 +1,7 @@
+# A linear path and one tanh layer, on the last points and inputs.
+kind: narx
+name: narx
+lags: 8 # points that it sees, the present one included
+hidden: 12
+space: # what tune may change
+  lags: [1, 2, 4, 8, 16]
