@@ -11,6 +11,7 @@ from gil_lightning.models.delayed import embedded
 from gil_lightning.utils.registry import NARX
 
 FINEST = 1e-5  # of a column's spread: float32 resolves little less
+POINTS_A_WEIGHT = 4  # with fewer, the error of least squares understates that on new points
 INPUT_FLOOR = 0.1  # of an input's spread: another signal may be rougher than that of training
 
 
@@ -43,13 +44,17 @@ class Narx(nn.Module):
         self.register_buffer("scale", torch.ones(dim))
 
     def prepare(self, paths: list[Tensor], dim: int, context: int) -> None:
-        """Sets the buffers. The least-squares fit has only the lags that every start will have."""
+        """Sets the buffers. Lags past half of the longest path get no weight: few points have them.
+
+        The least-squares fit has only the lags that every start will have, and that the data can determine.
+        """
         columns = paths[0].shape[1]
-        lags = min(self.lags, max(map(len, paths)) - 1)
+        lags = min(self.lags, max(map(len, paths)) // 2)
         x, change = embedded(paths, lags, dim)
         x = torch.cat([x[:, :columns], x[:, :-columns] - x[:, columns:]], 1)
         mean, offset = x.mean(0), change.mean(0)
-        x, change, known = x - mean, change - offset, min(lags, context) * columns
+        x, change = x - mean, change - offset
+        known = columns * max(1, min(lags, context, len(x) // (POINTS_A_WEIGHT * columns)))
         spread = torch.cat(paths).std(0)
         spread = torch.where(spread > FINEST * spread.max(), spread, spread.max() or 1.0)
 
