@@ -58,7 +58,7 @@ class Objective:
         point = torch.where(counted, predicted[..., :dim] if has_variance else predicted, target)
         if predictor.units is not None and self.loss.is_built_in:
             point, target = predictor.weighted(point - target), torch.zeros_like(target)
-        if has_variance:
+        if self.loss.needs_variance:
             point = torch.cat([point, torch.where(counted, predicted[..., dim:], 0)], -1)
         return torch.where(counted, self.loss(point, target), 0)
 

@@ -182,7 +182,7 @@ class Fit:
         """The mean squared error one step ahead, at the points that the test for noise does not train on."""
         self._show(candidate)
         learner = self._learner(self._hidden())
-        learner.objective = NextStep()
+        learner.objective.loss = Loss()
         with torch.no_grad(), seeded(0):
             return learner.loss().item() if learner.terms else 0.0
 

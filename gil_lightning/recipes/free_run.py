@@ -13,12 +13,14 @@ from gil_lightning.recipes.windows import Paths, cut, steps_of
 
 STARTS, HORIZON = 32, 4096
 LEAST, MOST = 1e-10, 100.0  # of a squared error, in units of the data's variance
+OUT_OF_PHASE = 3.0  # the data's mean errs by 1, and a path that has only lost its phase by about 2
 
 
 def free_run_error(generate: Callable[[Tensor, int], Tensor], paths: Paths, context: int, dim: int) -> float:
     """The geometric mean, over the steps ahead, of the root mean squared error in units of the spread.
 
-    A geometric mean lets the first steps tell models of chaos apart, after which all are equally wrong.
+    Early steps weigh more, as only they tell models of chaos apart. After them, a path that goes on out of
+    phase counts as no worse than one that settles on the mean.
     """
     runs = cut(paths, context, HORIZON, math.ceil(steps_of(paths, context) / STARTS))
     runs = [runs[i] for i in np.unique(np.linspace(0, len(runs) - 1, STARTS).astype(int))]
@@ -27,4 +29,6 @@ def free_run_error(generate: Callable[[Tensor, int], Tensor], paths: Paths, cont
     with np.errstate(all="ignore"):
         squares = np.square((made - truth) / spreads(paths)[1][:dim]).mean(2)
     squares, is_real = np.nan_to_num(squares, nan=MOST).clip(LEAST, MOST), ~np.isnan(truth[..., 0])
-    return math.exp(np.log((squares * is_real).sum(0) / is_real.sum(0)).mean() / 2)
+    by_step = (squares * is_real).sum(0) / is_real.sum(0)
+    by_step = np.minimum(by_step, np.maximum(1, by_step / OUT_OF_PHASE))
+    return math.exp(np.average(np.log(by_step), weights=np.arange(1, len(by_step) + 1) ** -0.5) / 2)
