@@ -14,7 +14,7 @@ from gil_lightning.objectives.base import Batch
 CPU = torch.device("cpu")
 
 
-def jostled(learner):
+def perturbed(learner):
     """Away from the zeros and ones that would hide a mistake."""
     generator = torch.Generator().manual_seed(0)
     for p in learner.parameters.values():
@@ -24,7 +24,7 @@ def jostled(learner):
 
 def learner_for(kind, lengths=(19, 4, 33), dim=2, **settings):
     torch.manual_seed(0)
-    return jostled(Learner(Predictor(kind(dim), dim), Batch.of(random_walks(lengths, dim)), **settings))
+    return perturbed(Learner(Predictor(kind(dim), dim), Batch.of(random_walks(lengths, dim)), **settings))
 
 
 def compiled_gradient(engine):

@@ -2,6 +2,7 @@
 
 import os
 import random
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,17 +12,21 @@ import torch.nn.functional as F
 from compiled import CPU, assert_gradients_match, compiled_gradient, learner_for
 from compositions import BINARY, LAGS, UNARY, Function, composition
 from helpers import random_walks
-from styles import STYLES, GruCell, Reservoir, TorchTransformer
+from styles import STYLES, GruCell, TorchTransformer
 from torch import nn
 
+from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Learner, Unsupported
 from gil_lightning.engines.choice import start_engine
 from gil_lightning.engines.fused import FusedEngine, derivative, generate, program
-from gil_lightning.models.gru import Gru
+from gil_lightning.engines.plain import TorchEngine
 from gil_lightning.models.predictor import Predictor
-from gil_lightning.objectives.base import Batch, Objective
+from gil_lightning.objectives.base import Batch
+from gil_lightning.objectives.losses import loss_of
 from gil_lightning.objectives.next_step import NextStep
 from gil_lightning.objectives.rollout import Rollout
+
+pytestmark = pytest.mark.slow
 
 RAGGED = [40, 17, 3, 33, 1, 16]
 
@@ -69,12 +74,28 @@ def test_all_formulas_match():
     assert_gradients_match(learner_for(around(everything)))
 
 
-def test_a_users_objective_is_compiled():
-    class Huber(Objective):
-        def error(self, predicted, target):
-            return F.huber_loss(predicted, target, reduction="none", delta=0.3)
-
-    assert_gradients_match(learner_for(GruCell, objective=Huber()))
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "gaussian_nll",
+        F.mse_loss,
+        F.l1_loss,
+        partial(F.huber_loss, delta=0.3),
+        partial(F.smooth_l1_loss, reduction="sum"),
+        partial(F.huber_loss, reduction="none", delta=0.3),
+        lambda y, target: (y - target).norm(dim=-1).mean(),
+        lambda y, target: (y - target).cosh().log(),
+    ],
+)
+def test_any_loss_is_compiled(loss):
+    objective, predictor = (
+        Rollout(0.5) if loss == "gaussian_nll" else NextStep(),
+        Predictor(nn.Linear(2, 2), 2),
+    )
+    objective.loss = loss_of(loss, 2)
+    if objective.loss.needs_variance:
+        predictor.add_variance()
+    assert_gradients_match(Learner(predictor, Batch.of(random_walks([9, 4])), objective=objective))
 
 
 class Resets(GruCell):
@@ -136,6 +157,10 @@ class Reversed(torch.autograd.Function):
     forward, backward = staticmethod(lambda _, x: x * 1), staticmethod(lambda _, d: -d)
 
 
+class Untouched(torch.autograd.Function):
+    forward, backward = staticmethod(lambda _, x: x), staticmethod(lambda _, d: d.clamp(-100, 100))
+
+
 def complex_model(dim):
     return Function(lambda x, layer: layer(x + 0j).real, nn.Linear(dim, dim, dtype=torch.cfloat))
 
@@ -162,6 +187,8 @@ REFUSED = {
     "from Python or NumPy": around(lambda x: x * (random.random() < 2)),
     "complex": complex_model,
     "hook on its gradients": hooked,
+    "uses Reversed, an autograd.Function": around(Reversed.apply),
+    "uses Untouched, an autograd.Function": around(Untouched.apply),
     "keeps calls from": partial(Remembers, how="calls"),
     "keeps seen from": partial(Remembers, how="seen"),
     "keeps last from": partial(Remembers, how="last"),
@@ -185,10 +212,9 @@ def test_a_cache_or_a_closure_is_no_obstacle(how):
     torch.testing.assert_close(gradient, torch.cat([g.flatten() for g in want]))
 
 
-@pytest.mark.parametrize("function", [lambda x: x / len(x), Reversed.apply])
-def test_what_tracing_misses_is_caught_by_the_check_and_trains_on_torch(function):
+def test_what_tracing_misses_is_caught_by_the_check_and_trains_on_torch():
     said = []
-    name, _ = start_engine("auto", None, [learner_for(around(function))], CPU, said.append)
+    name, _ = start_engine("auto", None, [learner_for(around(lambda x: x / len(x)))], CPU, said.append)
     assert name == "torch" and "its compiled" in said[0]
 
 
@@ -234,17 +260,29 @@ def test_the_gradient_follows_the_masks_of_torchs_dropout(objective):
         assert (up - down) / 2 == pytest.approx(float(gradient @ step), rel=0.01, abs=1e-6)
 
 
-def test_a_trace_serves_other_seeds_and_sizes_and_nothing_else():
-    def traced(network, count=1):
-        learner = Learner(Predictor(network, 2), Batch.of(random_walks([30] * count)))
-        return FusedEngine([learner], CPU).lane_groups[0].captured[0]
+@pytest.mark.parametrize(
+    ("twice", "is_alike"),
+    [
+        (lambda y: [F.dropout(y, 0.5) for _ in range(2)], False),
+        (lambda y: [F.scaled_dot_product_attention(y, y, y, None, 0.5, True) for _ in range(2)], False),
+        (lambda y: [F.dropout(attention_weights(y), 0.5) @ y for _ in range(2)], False),
+        (lambda y: [(kept := F.dropout(attention_weights(y), 0.5)) @ y, kept @ (2 * y) / 2], True),
+    ],
+)
+def test_each_call_of_dropout_has_one_mask_of_its_own(twice, is_alike):
+    learner = learner_for(
+        lambda dim: Function(lambda x, f: torch.sub(*twice(f(x * 0))), nn.Linear(2, 2)), [99]
+    )
+    learner.batch.points.zero_()
+    learner.plan = AdamPlan(lr=1e-12)
+    got, want = (
+        engine([replace(learner)], CPU).advance(60)[0].mean() for engine in (FusedEngine, TorchEngine)
+    )
+    assert got == pytest.approx(want, rel=0.2, abs=1e-12) and (got < 1e-12) == is_alike
 
-    def scaled(factor):
-        return nn.Sequential(nn.Linear(2, 2), Function(lambda x: x * factor))
 
-    assert traced(Gru(2)) is traced(Gru(2), 3)
-    assert traced(scaled(2.0)) is traced(scaled(2.0)) is not traced(scaled(3.0))
-    assert traced(Reservoir(2)) is not traced(Reservoir(2))  # their frozen weights differ
+def attention_weights(y):
+    return (y @ y.mT + nn.Transformer.generate_square_subsequent_mask(y.shape[1])).softmax(-1)
 
 
 class Late(nn.Module):

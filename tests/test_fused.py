@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 import pytest
 import torch
-from compiled import CPU, assert_gradients_match, jostled
+from compiled import CPU, assert_gradients_match, perturbed
 from helpers import ROOT, environment, learner_of, make_run, random_walks
 
 from gil_lightning.engines.base import Unsupported, announcing_to
@@ -17,6 +17,8 @@ from gil_lightning.engines.fused.back.machine import AVX512, LANES
 from gil_lightning.engines.fused.schedule import Lanes
 from gil_lightning.engines.plain import TorchEngine
 from gil_lightning.utils import compile_cache
+
+pytestmark = pytest.mark.slow
 
 ROLLOUT = {"objective": {"kind": "rollout", "forcing": 0.3, "horizon": 7}, "context": 2}
 NOISY = {"input_noise": 0.1, "predict": "change"}
@@ -53,7 +55,7 @@ CASES = {  # kind, model settings, run settings, steps of each trajectory, coord
 
 def build(kind, model, extra, lengths, dim, inputs=0):
     run = make_run(kind, model, **{"n_seq": len(lengths), "seed": 7} | extra)
-    return jostled(learner_of(run, random_walks(lengths, dim + inputs, run.seed), inputs))
+    return perturbed(learner_of(run, random_walks(lengths, dim + inputs, run.seed), inputs))
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -163,6 +165,13 @@ def test_generating_equals_the_plain_way(case):
         predictor.network.out.bias.data += 1
     with pytest.raises(Unsupported, match="float64"):
         generate(predictor.double().train(), given[:, :9], 3)
+
+
+def test_sensitive_weights_do_not_keep_a_model_from_generating():
+    predictor = build("gru", {"hidden": 24}, {}, [5], 2).predictor
+    for p in predictor.parameters():
+        p.data *= 30  # its state is now chaotic
+    assert generate(predictor, torch.zeros(1, 5000, 2)).isfinite().all()
 
 
 def test_no_global_state_changes():

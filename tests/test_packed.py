@@ -15,6 +15,8 @@ from gil_lightning.engines.plain import TorchEngine
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.objectives.base import Batch
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("name", NETWORKS)
@@ -74,6 +76,7 @@ class Doing(nn.Linear):
     "draw",
     [
         lambda y: nn.functional.dropout(y, 0.7),
+        lambda y: nn.functional.dropout(y, 0.5) - nn.functional.dropout(y, 0.5),
         lambda y: y + torch.randn_like(y),
         lambda y: y + torch.rand(y.shape),
         lambda y: torch.normal(y, 2.0) + torch.empty_like(y).uniform_(-3, 1),
@@ -91,6 +94,31 @@ def test_own_draws_have_the_distribution_of_torchs(draw):
     assert got.mean() == pytest.approx(losses(TorchEngine).mean(), rel=0.03) and got.std() > 1e-5
 
 
+class Reversed(torch.autograd.Function):
+    forward, backward = staticmethod(lambda _, x: x.view_as(x)), staticmethod(lambda _, d: -d)
+
+
+def test_a_custom_backward_a_changed_global_and_gradients_at_zero_are_followed():
+    def act(self, y):
+        zero = y - y.detach()
+        at_zero = zero.std(-1, keepdim=True) + zero.norm(3, -1, keepdim=True) + zero.abs() ** (2 + y * y)
+        return Reversed.apply(y) * settings["gain"] + at_zero
+
+    for gain in (1.0, 5.0):
+        settings = {"gain": gain}
+        got, want = (
+            e(learners_of(lambda dim: Doing(dim, act)), CPU).advance(5) for e in (PackedEngine, TorchEngine)
+        )
+        np.testing.assert_allclose(np.concatenate(got), np.concatenate(want), rtol=1e-4)
+
+
+def test_weights_that_a_copy_would_lose_are_refused():
+    hooked, closed = (learners_of(lambda dim: Doing(dim, lambda self, y: y))[0] for _ in range(2))
+    hooked.predictor.network.weight.register_hook(torch.neg)
+    closed.predictor.network.act = lambda self, y: y + closed.predictor.network.bias
+    assert "hook" in PackedEngine.refusal(hooked) and "closure" in PackedEngine.refusal(closed)
+
+
 @pytest.mark.parametrize(
     ("act", "words"),
     [
@@ -98,7 +126,7 @@ def test_own_draws_have_the_distribution_of_torchs(draw):
         (lambda self, y: y + 0 * y[y > 0].sum(), "depends on a tensor's values"),
         (lambda self, y: y - self.mean.lerp_(y.detach().mean((0, 1)), 0.1), "keeps mean from one call"),
         (lambda self, y: setattr(self, "calls", self.calls + 1) or y, "keeps calls from one call"),
-        (lambda self, y: y + np.random.default_rng().normal(), "other sums at each call"),
+        (lambda self, y: y + np.random.default_rng().normal(), "other arithmetic at each call"),
         (lambda self, y: y + torch.randn(2), "that its trajectories share"),
         (lambda self, y: y + torch.poisson(y.detach().abs()), "draws by poisson"),
         (lambda self, y: y + torch.arange(len(y))[:, None, None], "the rest of the batch"),

@@ -1,4 +1,4 @@
-"""Using torch's generator without anyone else noticing."""
+"""Seeds torch's global generator for a block of code, and restores it afterwards."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

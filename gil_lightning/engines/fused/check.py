@@ -1,8 +1,8 @@
-"""Holds compiled code against autograd before it trains, so that a fault of ours cannot become a result.
+"""Compares compiled code with autograd before it trains, so that a fault of ours cannot become a result.
 
 The check runs on the learner's own batch, not on the two trajectories that were traced. The weights are
-jostled, because a path that starts at zero would hide until training opened it. Of runs that differ only in
-their weights and points, one is checked.
+perturbed, because a path that starts at zero would hide until training opened it. Of runs that differ only in
+their weights, buffers and points, one is checked.
 """
 
 from contextlib import nullcontext
@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from gil_lightning.engines.base import Learner, Unsupported
 from gil_lightning.engines.fused.lane_group import LaneGroup
 
-JOSTLES = (0.1, 0.1, 0.01)  # of a weight's size. One try may fall on the kink of a ReLU, or overflow
+PERTURBATIONS = (0.1, 0.1, 0.01)  # of a weight's size. One try may fall on the kink of a ReLU, or overflow
 LOSS_TOLERANCE, GRADIENT_TOLERANCE = 1e-4, 1e-3
 FLOOR = 1e-5  # of the whole gradient: a weight's share may be all rounding
 ROUNDING = 1e-6
@@ -43,7 +43,7 @@ def _autograd(learner: Learner, weights: Tensor, drops: bool) -> tuple[float, Te
     return loss.item(), torch.cat([gradient.flatten() for gradient in gradients])
 
 
-def _jostled(learner: Learner, share: float, generator: torch.Generator) -> Tensor:
+def _perturbed(learner: Learner, share: float, generator: torch.Generator) -> Tensor:
     parts = []
     for p in map(Tensor.detach, learner.parameters.values()):
         size = float(p.square().mean().sqrt()) or (p.shape[-1] if p.ndim else 1) ** -0.5
@@ -52,7 +52,7 @@ def _jostled(learner: Learner, share: float, generator: torch.Generator) -> Tens
 
 
 def _difference(learner: Learner, got: Any, want: Any, unsure: Any) -> str | None:
-    """`unsure` is autograd's answer for weights that differ by rounding. In chaos that is another one."""
+    """How `got` differs from `want`, if it does. `unsure`, the answer for rounded weights, adds slack."""
     if not abs(got[0] - want[0]) <= LOSS_TOLERANCE * abs(want[0]) + 10 * abs(unsure[0] - want[0]) + 1e-12:
         return f"its compiled loss is {got[0]:.6g}, and PyTorch's {want[0]:.6g}"
     sizes, floor = [p.numel() for p in learner.parameters.values()], FLOOR * want[1].double().norm() + 1e-9
@@ -72,13 +72,13 @@ def check(lane_group: LaneGroup) -> None:
     """Raises Unsupported. Where PyTorch's own answer overflows at every try, there is nothing to compare."""
     checked, generator = lane_group.workspace.program.checked, torch.Generator().manual_seed(0)
     uses = {
-        (captured, *learner.batch.lengths.tolist(), learner.batch.context): run
+        (captured.shared, *learner.batch.lengths.tolist(), learner.batch.context): run
         for run, (learner, captured) in enumerate(zip(lane_group.learners, lane_group.captured, strict=True))
     }
     if not (waiting := {run: "" for use, run in uses.items() if use not in checked}):
         return
-    for share in (*JOSTLES, 0):
-        weights = [_jostled(learner, share, generator) for learner in lane_group.learners]
+    for share in (*PERTURBATIONS, 0):
+        weights = [_perturbed(learner, share, generator) for learner in lane_group.learners]
         answers = lane_group.gradients(weights, dropout=False)
         for run in [run for run, fault in waiting.items() if share or not fault]:
             learner, drops = (
@@ -99,4 +99,4 @@ def check(lane_group: LaneGroup) -> None:
         if not waiting:
             return checked.update(uses)
     if fault := next(filter(None, waiting.values()), None):
-        raise Unsupported(f"{fault}: it may depend on the size of the batch, or define its own backward pass")
+        raise Unsupported(f"{fault}: it may depend on the size of the batch")

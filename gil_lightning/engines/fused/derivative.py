@@ -53,6 +53,7 @@ SLOPES: dict[str, list[Callable[..., View] | None]] = {
     ],
     "abs": [lambda m, d, y, x: m("mul", d, m("sub", m("lt", 0, x), m("lt", x, 0)))],
     "pow": [lambda m, d, y, x, p: m("mul", m("mul", d, p), m("pow", x, m("sub", p, 1))), None],
+    "tangent": [lambda m, d, y, x, slope: m("mul", d, slope), None],  # zero, with that slope
     "maximum": [lambda m, d, y, a, b: _tie(m, d, a, b), lambda m, d, y, a, b: _tie(m, d, b, a)],
     "minimum": [lambda m, d, y, a, b: _tie(m, d, b, a), lambda m, d, y, a, b: _tie(m, d, a, b)],
     "where": [

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gil_lightning.engines.packed.pack import Pack
-from gil_lightning.engines.packed.trial import agree
+from gil_lightning.engines.packed.replica import agree
 
 CHECKED_STEPS = 3
 

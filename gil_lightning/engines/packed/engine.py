@@ -11,13 +11,13 @@ import torch
 from gil_lightning.engines.base import Learner, Unsupported, announce
 from gil_lightning.engines.packed.capture import capture
 from gil_lightning.engines.packed.pack import Pack
-from gil_lightning.engines.packed.trial import SHORT, kind_of, vet
+from gil_lightning.engines.packed.replica import SHORT, check_packable, kind_of
 from gil_lightning.objectives.base import Batch
 
 
 @contextmanager
 def _refusing() -> Iterator[None]:
-    """For what runs on the CPU, where an error is the model's or the tape's."""
+    """For what runs on the CPU, where an error is the model's or the trace's."""
     try:
         yield
     except (RuntimeError, TypeError, KeyError) as error:
@@ -34,7 +34,7 @@ class PackedEngine:
             for learner in learners:
                 kinds[kind_of(learner)].append(learner)
             for alike in kinds.values():
-                vet(alike[0])
+                check_packable(alike[0])
         self.packs = []
         with self._on_device():
             for alike in kinds.values():
@@ -51,7 +51,7 @@ class PackedEngine:
         short = Batch(points[:, : context + SHORT + 1], lengths.clamp(max=context + SHORT), context)
         try:
             with _refusing():
-                vet(learner)
+                check_packable(learner)
                 Pack([replace(learner, batch=short)], torch.device("cpu")).check()
         except Unsupported as reason:
             return str(reason)

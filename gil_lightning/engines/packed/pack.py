@@ -14,8 +14,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from gil_lightning.engines.adam import CLIP, CLIP_GUARD, EPS, KEEP, RATE, TAKE1, TAKE2, UNBIAS
 from gil_lightning.engines.base import Learner, Unsupported
+from gil_lightning.engines.operators import tensors_of
 from gil_lightning.engines.packed.replay import Replay
-from gil_lightning.engines.packed.trial import Trial, agree, tensors_of
+from gil_lightning.engines.packed.replica import Replica, agree
 from gil_lightning.models.draws import Draws
 
 IS_ACTIVE = 7  # the column that follows `AdamPlan.coefficients`
@@ -49,8 +50,8 @@ class Pack:
         self.loss = self.points.new_zeros(len(learners))
 
         self.fixed = self._fixed_that_differ()
-        trial = Trial.made_up(first, self.points.shape[1] - 1)
-        self.replay = Replay(trial.recorded(self.fixed), device)
+        replica = Replica.on_random_points(first, self.points.shape[1] - 1)
+        self.replay = Replay(replica.recorded(self.fixed), device)
         self.take_step: Callable[[], None] = self.eager_step
 
     def _sizes(self, own: bool) -> list[int]:
@@ -59,7 +60,7 @@ class Pack:
         ]
 
     def _fixed_that_differ(self) -> dict[str, Tensor]:
-        """Frozen weights and buffers, each [M, ...]."""
+        """The frozen weights and buffers that differ between runs, each [M, ...]."""
         held, found = [tensors_of(learner.predictor) for learner in self.learners], {}
         for name in (name for name, tensor in held[0].items() if not tensor.requires_grad):
             each = [tensors[name] for tensors in held]
@@ -76,7 +77,7 @@ class Pack:
         return torch.cat([part.unflatten(0, shape).sum(1) for part, shape in zip(parts, alike, strict=True)])
 
     def derivatives(self) -> list[Tensor]:
-        """`Trial.derivative` for each trajectory, each part [M, its size]."""
+        """`Replica.derivative` for each trajectory, each part [M, its size]."""
         parts = {
             False: iter(self.shared[0][self.owner].split(self._sizes(own=False), 1)),
             True: iter(self.own[0].split(self._sizes(own=True), 1)),
@@ -88,7 +89,7 @@ class Pack:
         return [x.reshape(len(x), -1) for x in outputs]
 
     def eager_step(self) -> None:
-        """It never leaves the device, so that it can be captured."""
+        """Takes one optimiser step without leaving the device, so that it can be captured."""
         loss, *gradients = self.derivatives()
         pairs = list(zip(gradients, self.is_own, strict=True))
         own = torch.cat([loss[:, :0], *(gradient for gradient, is_own in pairs if is_own)], 1)
@@ -102,7 +103,7 @@ class Pack:
         self.step += 1
 
     def load(self) -> None:
-        """From the learners."""
+        """Copies the weights, moments and step counts from the learners."""
         shared, own = [], []
         for learner, count in zip(self.learners, self.counts, strict=True):
             state = learner.read().cpu()
@@ -143,18 +144,20 @@ class Pack:
         return [column[:count] for column, count in zip(losses.T.cpu().numpy(), steps, strict=True)]
 
     def check(self) -> None:
-        """Holds each run's last trajectory against the model itself, by autograd on the CPU."""
+        """Compares the gradient of each run's last trajectory with autograd's on the CPU."""
         self.load()
         last = np.cumsum(self.counts) - 1
         found, points = torch.cat(self.derivatives(), 1)[last].cpu(), self.points[last].cpu()
         for r, (learner, count) in enumerate(zip(self.learners, self.counts, strict=True)):
-            want = torch.cat([x.flatten() for x in Trial(learner, [count - 1], points[r, None]).derivative()])
+            want = torch.cat(
+                [x.flatten() for x in Replica(learner, [count - 1], points[r, None]).derivative()]
+            )
             if not (agree(found[r, :1], want[:1]) and agree(found[r, 1:], want[1:])):
                 raise Unsupported("its loss or gradient in a pack differs from autograd's")
 
 
 def _adam(state: Tensor, gradient: Tensor, coefficients: Tensor) -> None:
-    """As `AdamPlan.coefficients` lays down, with a row of them for each row of `gradient`."""
+    """Updates `state` by AdamW, with a row of `AdamPlan.coefficients` for each row of `gradient`."""
     (weights, mean, square), c = state, coefficients.T[..., None]
     mean, square = mean.lerp(gradient, c[TAKE1]), square.lerp(gradient.square(), c[TAKE2])
     weights = c[KEEP] * weights - c[RATE] * mean / (square.sqrt() * c[UNBIAS] + c[EPS])

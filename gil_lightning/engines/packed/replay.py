@@ -1,4 +1,4 @@
-"""A tape of one trajectory, made into a function of many, on any device."""
+"""A trace of one trajectory, made into a function of many, on any device."""
 
 import warnings
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.func import vmap
 
 from gil_lightning.engines.base import Unsupported
-from gil_lightning.engines.packed.tape import Call, Slot, Tape, aten, listed, swapped
+from gil_lightning.engines.operator_trace import Call, OperatorTrace, Slot, aten, listed, swapped
 
 BY_VALUE = (torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape)
 
@@ -20,22 +20,22 @@ class Step(NamedTuple):
     last_uses: list[int]
 
 
-def _reached(tape: Tape, memories: set[int]) -> set[int]:
+def _reached(trace: OperatorTrace, memories: set[int]) -> set[int]:
     """Those, and all that are computed from them. Writing in place can reach what was made earlier."""
     reached, before = set(memories), None
     while before != len(reached):
         before = len(reached)
-        for call in tape.calls:
-            if any(tape.memory[slot] in reached for slot in call.reads):
-                reached |= {tape.memory[slot] for slot in (*call.results, *call.writes) if slot is not None}
+        for call in trace.calls:
+            if any(trace.memory[slot] in reached for slot in call.reads):
+                reached |= {trace.memory[slot] for slot in (*call.results, *call.writes) if slot is not None}
     return reached
 
 
-def _refuse_choices(tape: Tape, call: Call) -> None:
+def _refuse_choices(trace: OperatorTrace, call: Call) -> None:
     """For a call on values that vary."""
     is_by_value = any(tag in call.operator.tags for tag in BY_VALUE)
     if call.operator is aten.index.Tensor:
-        is_by_value = any(tape.values[slot].dtype == torch.bool for slot in call.reads[1:])
+        is_by_value = any(trace.values[slot].dtype == torch.bool for slot in call.reads[1:])
     if is_by_value:
         raise Unsupported(
             f"what it does next depends on a tensor's values, by {call.operator.overloadpacket}"
@@ -51,23 +51,23 @@ def _placed(call: Call, device: torch.device, is_written_later: bool) -> Call:
 
 
 class Replay:
-    """What depends on no input was computed once, on the tape. So a call never touches the host."""
+    """What depends on no input was computed once, on the trace. So a call never touches the host."""
 
-    def __init__(self, tape: Tape, device: torch.device) -> None:
-        memory, outside = tape.memory, tape.outside
-        last_write = {memory[slot]: i for i, call in enumerate(tape.calls) for slot in call.writes}
+    def __init__(self, trace: OperatorTrace, device: torch.device) -> None:
+        memory, outside = trace.memory, trace.outside
+        last_write = {memory[slot]: i for i, call in enumerate(trace.calls) for slot in call.writes}
         if last_write.keys() & {memory[slot] for slot in outside}:
             raise Unsupported("it changes a weight or a buffer as it runs")
-        varying = _reached(tape, {memory[slot] for slot in tape.inputs})
-        computed = _reached(tape, varying | last_write.keys())
-        if any(memory[slot] in varying for slot in outside - set(tape.inputs)):
+        varying = _reached(trace, {memory[slot] for slot in trace.inputs})
+        computed = _reached(trace, varying | last_write.keys())
+        if any(memory[slot] in varying for slot in outside - set(trace.inputs)):
             raise Unsupported("it keeps a view of one of its weights or buffers")
-        self.inputs, self.outputs, self.steps = tape.inputs, tape.outputs, list[Step]()
-        needed = set(tape.outputs)
-        for i, call in reversed(list(enumerate(tape.calls))):
+        self.inputs, self.outputs, self.steps = trace.inputs, trace.outputs, list[Step]()
+        needed = set(trace.outputs)
+        for i, call in reversed(list(enumerate(trace.calls))):
             results = [slot for slot in call.results if slot is not None]
             if reads_varying := any(memory[slot] in varying for slot in call.reads):
-                _refuse_choices(tape, call)
+                _refuse_choices(trace, call)
             if call.writes or any(memory[slot] in computed and slot in needed for slot in results):
                 is_written_later = any(last_write.get(memory[slot], -1) > i for slot in results)
                 widens = not reads_varying and any(memory[slot] in varying for slot in results)
@@ -76,7 +76,7 @@ class Replay:
                 needed |= set(call.reads)
         self.steps.reverse()
         self.constants = {
-            slot: tape.values[slot].to(device) for slot in needed if memory[slot] not in computed
+            slot: trace.values[slot].to(device) for slot in needed if memory[slot] not in computed
         }
 
     def _one(self, *inputs: Tensor) -> list[Tensor]:
@@ -100,7 +100,7 @@ class Replay:
 
     @torch.no_grad()
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        """Each input and output has one more axis than on the tape, the first."""
+        """Each input and output has one more axis than on the trace, the first."""
         with warnings.catch_warnings():  # what it cannot batch, it loops over
             warnings.filterwarnings("ignore", "There is a performance drop")
             return vmap(self._one)(*inputs)

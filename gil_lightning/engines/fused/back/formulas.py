@@ -112,6 +112,7 @@ COMPARISONS: dict[str, Any] = {"lt": operator.lt, "le": operator.le, "eq": Vec.e
 FORMULAS: dict[str, Callable[..., Vec]] = {
     **dict.fromkeys(("copy", "stop", "put", "add_to"), lambda x: x),
     **{function.__name__: function for function in (exp, expm1, log, log1p, atan, erf, tanh, fraction)},
+    "tangent": lambda x, slope: x.code.vec(0),
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gil_lightning.engines.fused.front import scores
-from gil_lightning.engines.fused.front.boxes import Untraceable, floats, is_boxed, untraced
+from gil_lightning.engines.fused.front import attention
+from gil_lightning.engines.fused.front.proxies import Untraceable, floats, has_proxies, untraced
 from gil_lightning.engines.fused.front.tracer import RULES, NoRule, Tracer, rule
 
 
 def formula(tracer: Tracer, op: str, *operands: Any) -> Tensor:
-    if any(map(scores.are_scores, operands)):
-        return scores.changed(tracer, op, operands)
+    if any(map(attention.are_scores, operands)):
+        return attention.changed(tracer, op, operands)
     with untraced():
         return tracer.record(op, [floats(x)[..., None] for x in operands])[..., 0]
 
@@ -70,8 +70,12 @@ def _sub(tracer: Tracer, x: Any, y: Any, alpha: float = 1) -> Tensor:
 def _div(tracer: Tracer, x: Any, y: Any, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode:
         quotient = formula(tracer, "div", x, y)
+        if rounding_mode == "floor" and has_proxies(y):  # -1 / inf rounds down to -1
+            quotient = torch.where(quotient == 0, torch.where(x * y < 0, -1.0, 0.0), quotient)
         return quotient.floor() if rounding_mode == "floor" else quotient.trunc()
-    return formula(tracer, "div", x, y) if is_boxed(y) else formula(tracer, "mul", x, 1 / torch.as_tensor(y))
+    return (
+        formula(tracer, "div", x, y) if has_proxies(y) else formula(tracer, "mul", x, 1 / torch.as_tensor(y))
+    )
 
 
 @rule("where")
@@ -81,10 +85,17 @@ def _where(tracer: Tracer, test: Tensor, *choices: Any) -> Tensor:
     return formula(tracer, "where", test, *choices)
 
 
+def _tensor_power(x: Tensor, power: Tensor) -> Tensor:
+    size = torch.where(power == 0, 1.0, torch.where(x.abs() == 1, 1.0, (power * x.abs().log()).exp()))
+    signed = torch.where(power - (power / 2).floor() * 2 == 1, -size, size)
+    negative = torch.where(power.floor() == power, signed, torch.where(x == -math.inf, size, math.nan))
+    return torch.where(x < 0, negative, size)
+
+
 @rule("pow")
 def _pow(tracer: Tracer, x: Any, power: Any) -> Tensor:
-    if isinstance(power, Tensor) and (power.ndim or is_boxed(power)):
-        return (power * torch.as_tensor(x).log()).exp()
+    if isinstance(power, Tensor) and (power.ndim or has_proxies(power)):
+        return _tensor_power(torch.as_tensor(x).float(), power.float())
     power = float(power)
     if power == 0:
         return torch.ones_like(x)
@@ -93,7 +104,7 @@ def _pow(tracer: Tracer, x: Any, power: Any) -> Tensor:
         return result * 1 if power == 1 else result if power > 0 else 1 / result
     if power.is_integer():
         return (x * x) ** (power // 2) * x ** (power % 2)
-    return formula(tracer, "pow", x, power)
+    return formula(tracer, "pow", torch.where(x == -math.inf, math.inf, x) if power < 0 else x, power)
 
 
 @rule("to", "_to_copy", "type_as")
@@ -101,7 +112,7 @@ def _to(tracer: Tracer, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """Doubles are computed as floats."""
     given = [a.dtype if isinstance(a, Tensor) else a for a in (*args, *kwargs.values())]
     dtype = next((a for a in given if isinstance(a, torch.dtype)), x.dtype)
-    if not is_boxed(x) or dtype in (torch.float32, torch.float64):
+    if not has_proxies(x) or dtype in (torch.float32, torch.float64):
         with untraced():
             return x.to(dtype, copy=True)
     if dtype != torch.bool:
@@ -133,8 +144,14 @@ def _elu(x: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) 
 def _atan2(y: Tensor, x: Tensor) -> Tensor:
     side = torch.where(y < 0, -math.pi, math.pi)
     steep = y.abs() > x.abs()
-    angle = (torch.where(steep, x, y) / torch.where(steep, y, torch.where(x == 0, 1.0, x))).atan()
+    ratio = torch.where(steep, x, y) / torch.where(steep, y, x)
+    angle = torch.where(x.abs() == y.abs(), x.sign() * y.sign(), ratio).atan()
     return torch.where(steep, side / 2 - angle, torch.where(x < 0, angle + side, angle))
+
+
+def _remainder(x: Any, y: Any) -> Tensor:
+    whole = torch.div(x, y, rounding_mode="floor")
+    return x - torch.where(whole == 0, 0.0, whole * y)
 
 
 def _round(x: Tensor) -> Tensor:
@@ -154,7 +171,7 @@ IN_TORCH: dict[str, Callable[..., Tensor]] = {
     "ceil": lambda x: -(-x).floor(),
     "trunc": lambda x: x.abs().floor() * x.sign(),
     "round": _round,
-    "remainder": lambda x, y: x - torch.div(x, y, rounding_mode="floor") * y,
+    "remainder": _remainder,
     "ne": lambda x, y: 1 - (x == y),
     "logical_not": lambda x: x == 0,
     "bitwise_not": lambda x: 1 - x,
@@ -185,7 +202,7 @@ IN_TORCH: dict[str, Callable[..., Tensor]] = {
     "elu": _elu,
     "celu": lambda x, alpha=1: _elu(x, alpha, 1, 1 / alpha),
     "leaky_relu": lambda x, slope=0.01: torch.where(x > 0, x, x * slope),
-    "_prelu_kernel": lambda x, slope: torch.where(x > 0, x, x * slope),
+    "_prelu_kernel": lambda x, slope: x * torch.where(x > 0, 1.0, slope),
     "threshold": lambda x, limit, value: torch.where(x <= limit, value, x),
     "log_sigmoid": lambda x: -softplus(-x),
     "hardsigmoid": lambda x: (x / 6 + 0.5).clamp(0, 1),
@@ -194,13 +211,13 @@ IN_TORCH: dict[str, Callable[..., Tensor]] = {
 }
 
 
-def _axes(x: Tensor, dim: Any) -> list[int]:
+def reduced_axes(x: Tensor, dim: Any) -> list[int]:
     dims = [dim] if isinstance(dim, int) else dim or range(x.ndim)
     return sorted(d % x.ndim for d in dims) if x.ndim else []
 
 
 def _reduce(tracer: Tracer, op: str, x: Tensor, dim: Any, keepdim: bool) -> Tensor:
-    axes = _axes(x, dim)
+    axes = reduced_axes(x, dim)
     with untraced():
         rows = np.moveaxis(floats(x), axes, range(-len(axes), 0))
         rows = rows.reshape(*rows.shape[: x.ndim - len(axes)], -1)
@@ -224,8 +241,12 @@ def _extreme(pair: Any, over: Any) -> Callable[..., Any]:
             return pair(x, other)
         if other is None:
             return over(x, [])
-        values = over(x, other, keepdim)
-        return values, tracer.trace.spoilt(values.shape, "uses the place of a maximum or minimum")
+        values = over(x, other, True).detach()  # of equal ones, the first gets the whole gradient
+        ties = (x == values).movedim(other, -1)
+        is_first = ties * (ties @ torch.ones(ties.shape[-1], ties.shape[-1]).triu() == 1)
+        values = values + formula(tracer, "tangent", x, is_first.movedim(-1, other)).sum(other, True)
+        values = values if keepdim else values.squeeze(other)
+        return values, tracer.trace.poison(values.shape, "uses the place of a maximum or minimum")
 
     return either
 
@@ -235,7 +256,7 @@ rule("min")(_extreme(torch.minimum, torch.amin))
 
 
 def _count(x: Tensor, dim: Any) -> int:
-    return math.prod(x.shape[axis] for axis in _axes(x, dim))
+    return math.prod(x.shape[axis] for axis in reduced_axes(x, dim))
 
 
 def _variance(
@@ -249,11 +270,10 @@ def _variance(
 
 
 def _norm(x: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Tensor:
-    if ord in (2, None):  # as in torch, the gradient at 0 is 0
-        squares = (x * x).sum(dim, keepdim)
-        return torch.where(squares == 0, 0.0, torch.where(squares == 0, 1.0, squares).sqrt())
+    if ord in (2, None):
+        return (x * x).sum(dim, keepdim).sqrt()
     if ord == math.inf:
-        return x.abs().amax(_axes(x, dim), keepdim)
+        return x.abs().amax(reduced_axes(x, dim), keepdim)
     if ord <= 0:
         raise NoRule
     return x.abs().pow(ord).sum(dim, keepdim) ** (1 / ord)
@@ -261,14 +281,15 @@ def _norm(x: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False, dtype
 
 def _logsumexp(x: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     top = x.detach().amax(dim, True)
+    top = torch.where(top.abs() == math.inf, 0.0, top)
     result = (x - top).exp().sum(dim, True).log() + top
     return result if keepdim else result.squeeze(dim)
 
 
 @rule("softmax", "_softmax", "_safe_softmax")
 def _softmax(tracer: Tracer, x: Tensor, dim: int, *_: Any, **__: Any) -> Tensor:
-    if scores.are_scores(x):
-        return scores.softmax(tracer, x, dim)
+    if attention.are_scores(x):
+        return attention.softmax(tracer, x, dim)
     powers = (x - x.detach().amax(dim, True)).exp()
     return powers * powers.sum(dim, True).reciprocal()
 

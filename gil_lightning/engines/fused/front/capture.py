@@ -1,37 +1,37 @@
 """Traces a predictor with its objective, or with its predictions fed back to generate."""
 
-import copy
 import traceback
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gil_lightning.engines.base import Unsupported
-from gil_lightning.engines.fused.front import arithmetic, hidden_state, layers  # noqa: F401  (they add rules)
-from gil_lightning.engines.fused.front.boxes import Untraceable, floats
-from gil_lightning.engines.fused.front.rolling import Roller
-from gil_lightning.engines.fused.front.signature import signature
+from gil_lightning.engines.fused.front import hidden_state, layers, torch_gradients  # noqa: F401  (they add rules)
+from gil_lightning.engines.fused.front.proxies import Untraceable, floats
+from gil_lightning.engines.fused.front.rolling import LoopRoller
+from gil_lightning.engines.fused.front.task import Task
 from gil_lightning.engines.fused.front.trace import Trace
 from gil_lightning.engines.fused.front.tracer import LIBRARIES, Tracer
-from gil_lightning.engines.fused.graph import Graph, Node, View, fingerprint, ordered, reachable
+from gil_lightning.engines.fused.graph import Graph, Node, View, cloned, fingerprint, ordered, reachable
+from gil_lightning.engines.operators import has_gradient_hooks, tensors_of
 from gil_lightning.models.draws import Draws
 from gil_lightning.models.predictor import Predictor
-from gil_lightning.objectives.base import Objective
 
 SHORT, LONG, LONG_GENERATING = 16, 1024, 256  # steps, for traces of models that treat all steps alike
 KEPT = 256
-_traces: dict[Any, "Captured | str"] = {}  # by a task's key and the steps, the latest last
+_traces: dict[Any, "Captured | str"] = {}  # each trace or refusal by its task's key, the latest last
 _enough: dict[Any, tuple[int, str]] = {}  # for such a model, the steps that gave the same graph as all did
 
 
 class Columns(NamedTuple):
-    """What the compiled code is told at each step, in this order."""
+    """The data that the compiled code reads at each step, in this order."""
 
     step: Any
     counted: Any  # 1 where the prediction counts
@@ -41,30 +41,40 @@ class Columns(NamedTuple):
     x: Any  # [C]
 
     def joined(self) -> np.ndarray:
-        """[N, T, all columns]."""
+        """All the columns side by side, [N, T, ·]."""
         singles = [np.broadcast_to(column, self.x.shape[:2])[..., None] for column in self[:4]]
         return np.concatenate([*singles, self.target, self.x], 2, dtype=np.float32)
 
 
-class Task(NamedTuple):
-    predictor: Predictor
-    columns: int
-    objective: Objective | None = None  # without one, it generates
-    input_noise: float = 0.0
-
-    def key(self) -> Any:
-        """Equal for tasks that differ only in their trained weights. Else it is equal to no other."""
-        model = self.predictor
-        own = list(map(model.get_parameter, model.per_trajectory))
-        return signature(self, own) or object(), repr(hidden_state.snapshot(model))
-
-
 @dataclass(eq=False)
 class Captured:
-    graph: Graph
+    """The graph of one step of a task."""
+
     result: View  # each step's errors, or its predictions
     step: View
-    reach: int
+    reach: int  # the furthest step back that it reads, or the latest that it treats specially
+    inputs: tuple[str, ...] = ()  # the buffers whose values `bound` fills in
+    holds_at_any_length: bool = False  # no step beyond the trace can differ
+    template: "Captured | None" = None  # what it was bound from
+
+    @property
+    def shared(self) -> "Captured":
+        """The one object that stands for this trace, whatever the buffers hold."""
+        return self.template or self
+
+    def bound(self, buffers: Mapping[str, Tensor]) -> "Captured":
+        """The same graph, with the present values of those buffers as its constants."""
+        if not self.inputs:
+            return self
+        twins = cloned(self.nodes)
+        for twin in twins.values():
+            if twin.op == "constant" and isinstance(twin.detail, tuple):
+                twin.values = floats(buffers[twin.detail[1]]).flatten()
+        result, step = (View(twins[view.node], view.places) for view in (self.result, self.step))
+        bound = replace(self, result=result, step=step, template=self.shared)
+        bound.nodes, bound.fingerprint = list(twins.values()), self.fingerprint
+        bound.is_recurrent = self.is_recurrent
+        return bound
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -105,120 +115,141 @@ def _draws(trace: Trace, trajectory: Tensor) -> Draws:
 
 
 def _run(task: Task, model: Predictor, trace: Trace, given: Columns, draws: Draws | None) -> Tensor:
-    """As `Objective.__call__` and `Predictor.generate` do, with any loop through the predictions closed."""
+    """Each step's errors or predictions, as `Objective.__call__` or `Predictor.generate` computes them."""
     objective, dim = task.objective, model.dim
     now, inputs = given.x[..., :dim], given.x[..., dim:]
     if draws and task.input_noise:
         now = now + trace.number("setting", task.input_noise) * draws.noise(trace.steps, dim)
-    predictions, keep = trace.promise(model.outputs if objective else dim)
+    predictions, define = trace.placeholder(model.outputs if objective else dim)
     if objective is None or objective.feeds_back:
         last = trace.pinned(torch.cat([torch.zeros_like(now[:, :1]), predictions[:, :-1, :dim]], 1))
         if objective:
             flat = (each.flatten(0, 1) for each in (now, last, given.forcing))
             last = objective.feed(*flat).view(now.shape)
         now = torch.where(given.fed, last, now)
-    keep(model(torch.cat([now, inputs], -1), draws))
+    define(model(torch.cat([now, inputs], -1), draws))
     if objective is None:
         return predictions
     return objective.errors(model, predictions, given.target, given.counted)
 
 
-def _trace(task: Task, model: Predictor, steps: int) -> Captured:
-    trace, boxes, first = Trace(2, steps), {}, 0
-    originals, stand_ins = dict(task.predictor.named_parameters()), {}
-    for name, p in model.named_parameters():
-        if originals[name].requires_grad:
+def _trace(task: Task, model: Predictor, steps: int, inputs: Collection[str]) -> Captured:
+    """Traces `model`, a copy of the task's. Its trained weights and the buffers `inputs` become proxies."""
+    trace, proxies, first = Trace(2, steps), {}, 0
+    originals, substitutes = tensors_of(task.predictor), {}
+    for name, x in tensors_of(model).items():
+        if name in inputs:
+            proxies[name] = trace.leaf("buffer", x.numel(), name, False, stepwise=False).view(x.shape)
+        elif name in originals and isinstance(x, nn.Parameter) and originals[name].requires_grad:
             own = name in model.per_trajectory and task.objective is not None
-            shape = (trace.count, *p.shape[1:]) if own else p.shape
-            size = p[0].numel() if own else p.numel()
-            boxes[name] = trace.leaf("own" if own else "weight", size, name, own, stepwise=False).view(shape)
-            p.requires_grad_(False).data = stand_ins[id(originals[name])] = boxes[name].clone()
+            shape = (trace.count, *x.shape[1:]) if own else x.shape
+            size = x[0].numel() if own else x.numel()
+            leaf = trace.leaf("own" if own else "weight", size, name, own, stepwise=False)
+            proxies[name] = leaf.view(shape)
+        else:
+            continue
+        x.requires_grad_(False).data = substitutes[id(originals[name])] = proxies[name].clone()
     parts = []
     for size in (1, 1, 1, 1, model.dim, task.columns):
         parts.append(trace.leaf("data", size, first))
         first += size
     draws = _draws(trace, trace.leaf("trajectory", 1, stepwise=False).view(-1)) if task.objective else None
-    with hidden_state.no_python_randomness(), (tracer := Tracer(trace, stand_ins)).tracing():
+    with hidden_state.no_python_randomness(), (tracer := Tracer(trace, substitutes)).tracing():
         result = _run(task, model, trace, Columns(*parts), draws)
-    for name, p in model.named_parameters():
-        if name in boxes and not np.array_equal(floats(p.data), floats(boxes[name])):
+    after = tensors_of(model)
+    for name, before in proxies.items():
+        if name not in after or not np.array_equal(floats(after[name].data), floats(before)):
             raise Untraceable(f"changes its weight {name.removeprefix('network.')} as it runs")
     if any(floats(tensor).tobytes() != before for tensor, before in tracer.detached):
         raise Untraceable("changes a tensor through .data or .detach()")
-    end = trace.promise(model.dim)[1](result)
+    end = trace.placeholder(model.dim)[1](result)
     graph = Graph()
-    roller = Roller(trace, graph, graph.node("data", 1, [], 0, stepwise=True))
-    return Captured(graph, roller.roll(end), roller.step, roller.reach)
+    roller = LoopRoller(trace, graph, graph.node("data", 1, [], 0, stepwise=True))
+    return Captured(roller.roll(end), roller.step, roller.reach, tuple(inputs))
 
 
-def copied(task: Task) -> Predictor:
-    held = [value for module in task.predictor.modules() for value in vars(module).values()]
-    derived = {id(x): x.detach().clone() for x in held if isinstance(x, Tensor) and not x.is_leaf}
-    model = copy.deepcopy(task.predictor, derived)
-    return model if task.objective else model.eval()
-
-
-def _stateless(task: Task, steps: int) -> Captured:
-    """A model may fill a cache in its first call, so long as its second does the same sums."""
-    model = copied(task)
-    before = hidden_state.snapshot(model)
-    captured = _trace(task, model, steps)
-    if changed := hidden_state.changes(before, before := hidden_state.snapshot(model)):
+def _stateless(task: Task, steps: int, inputs: Collection[str]) -> Captured:
+    """The trace of a model that keeps no state. It may fill a cache, if its second call computes the same."""
+    model = task.copy_of_model()
+    before = hidden_state.snapshot(model, inputs)
+    captured = _trace(task, model, steps, inputs)
+    if changed := hidden_state.changes(before, before := hidden_state.snapshot(model, inputs)):
         with suppress(Untraceable):
-            is_same = captured.equals(_trace(task, model, steps))
-            if is_same and not hidden_state.changes(before, hidden_state.snapshot(model)):
-                return captured
+            is_same = captured.equals(_trace(task, model, steps, inputs))
+            if is_same and not hidden_state.changes(before, hidden_state.snapshot(model, inputs)):
+                changed = []
+    if changed:
         raise Untraceable(f"keeps {changed[0]} from one call to the next")
+    if task.objective:
+        task.refuse_custom_backward(steps)
     return captured
 
 
-def _settles(task: Task) -> bool:
-    """Whether a cell's state soon holds nothing but fresh tensors, so that no later step can differ."""
-    if task.predictor.has_forward or task.predictor.step_draws:
-        return False
-    model, state, outlines = copied(task), None, []
-    with torch.enable_grad():
-        for _ in range(SHORT // 2):
-            _, state = model.step(torch.ones(2, task.columns, requires_grad=True).clone(), state)
-            outlines.append((signature(state), hidden_state.snapshot(model)))
-    return outlines[-1][0] is not None and outlines[-1] == outlines[-2]
+def _cached(key: Any, make: Callable[[], Captured]) -> Captured:
+    """What `make` returns or refuses, remembered under that key."""
+    try:
+        found = _traces.pop(key, None) or make()
+    except Untraceable as error:
+        found = _words(error)
+    _traces[key] = found
+    if len(_traces) > KEPT:
+        del _traces[next(iter(_traces))]
+    if isinstance(found, str):
+        raise Untraceable(found)
+    return found
 
 
-def _shortest(task: Task, steps: int) -> Captured:
-    """A long trace is slow, and says no more than a short one of a model that treats all steps alike.
+def _shortest(task: Task, steps: int, traced: Callable[[int], Captured]) -> Captured:
+    """The shortest trace that gives the graph of `steps` steps, since a long one is slow to make.
 
-    What is not traced is still checked: every step is held against PyTorch before the code is used.
+    What is not traced is still checked against PyTorch before the code is used.
     """
-    key, long = task.key(), LONG if task.objective else LONG_GENERATING
-
-    def traced(steps: int) -> Captured:
-        try:
-            found = _traces.pop((key, steps), None) or _stateless(task, steps)
-        except Untraceable as error:
-            found = _words(error)
-        _traces[key, steps] = found
-        if len(_traces) > KEPT:
-            del _traces[next(iter(_traces))]
-        if isinstance(found, str):
-            raise Untraceable(found)
-        return found
 
     def suffices(captured: Captured, steps: int) -> bool:
         return captured.treats_steps_alike and 2 * captured.reach < steps
 
-    if steps <= SHORT or (_settles(task) and suffices(traced(SHORT), SHORT)):
-        return traced(min(steps, SHORT))
-    alike = hidden_state.identity(task.predictor), type(task.objective), min(steps, long)
-    if alike in _enough and (captured := traced(_enough[alike][0])).fingerprint == _enough[alike][1]:
+    if steps <= SHORT:
+        return traced(steps)
+    if task.settles() and suffices(captured := traced(SHORT), SHORT):
+        captured.holds_at_any_length = True
         return captured
-    captured = traced(min(steps, long))
-    for enough in (SHORT, long // 2):
-        if suffices(captured, enough) and enough < steps:
+    outline, long = task.outline(), LONG if task.objective else LONG_GENERATING
+    alike = outline, min(steps, long)
+    if alike not in _enough or traced(_enough[alike][0]).fingerprint != _enough[alike][1]:
+        captured = traced(min(steps, long))
+        for enough in (SHORT, long // 2):
             with suppress(Untraceable):
-                if captured.equals(traced(enough)):
+                if suffices(captured, enough) and enough < steps and captured.equals(traced(enough)):
                     _enough[alike] = enough, captured.fingerprint
-                    return traced(enough)
-    return traced(steps)
+                    break
+        else:
+            return traced(steps)
+    captured = traced(_enough[alike][0])
+    captured.holds_at_any_length = not outline.has_foreign_code
+    return captured
+
+
+def _with_inputs(task: Task, steps: int, inputs: tuple[str, ...]) -> Captured:
+    """A trace that serves for any values of the buffers `inputs`."""
+    key = task.key(inputs), inputs
+
+    def traced(steps: int) -> Captured:
+        return _cached((key, "traced", steps), lambda: _stateless(task, steps, inputs))
+
+    return _cached((key, steps), lambda: _shortest(task, steps, traced))
+
+
+def _most_general(task: Task, steps: int) -> Captured:
+    """Buffers are inputs of the trace, unless it needs their values: to branch, to mask, or as a table."""
+    buffers = task.buffers()
+    ours = tuple(name for name in buffers if not name.startswith("network."))
+    if len(ours) < len(buffers):
+        with suppress(Exception):  # the model's own code may raise anything, and is tried again below
+            captured = _with_inputs(task, steps, tuple(buffers))
+            tables = [reachable([node.args[0].node]) for node in captured.leaves("lookup")]
+            if all(any(node.op == "weight" for node in table) for table in tables):
+                return captured.bound(buffers)
+    return _with_inputs(task, steps, ours).bound(buffers)
 
 
 def _words(error: Untraceable) -> str:
@@ -235,15 +266,16 @@ def _line(error: Exception) -> str:
 
 
 def capture(task: Task, steps: int) -> Captured:
+    """The task's graph, for trajectories of up to `steps` steps. Raises Unsupported."""
     try:
         for name, p in task.predictor.named_parameters():
             if p.dtype != torch.float32 or p.device.type != "cpu":
                 kind = "complex" if p.is_complex() else f"{p.dtype} on {p.device}"
                 raise Untraceable(f"has a weight that is {kind}, {name.removeprefix('network.')}")
-        if task.objective:
-            hidden_state.refuse_hooks(task.predictor)
+        if task.objective and has_gradient_hooks(task.predictor):
+            raise Untraceable("has a hook on its gradients")
         with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-            return _shortest(task, steps)
+            return _most_general(task, steps)
     except Untraceable as error:
         raise Unsupported(f"it {_words(error)}") from None
     except Exception as error:  # the model's own code, which may do anything with what it is handed

@@ -4,7 +4,7 @@ import pickle
 import random
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from types import FunctionType, ModuleType
 from typing import Any
@@ -13,10 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gil_lightning.engines.fused.front.boxes import Untraceable, is_boxed
+from gil_lightning.engines.fused.front.proxies import Untraceable, has_proxies
+from gil_lightning.engines.fused.front.signature import signature
 
 PLAIN = (bool, int, float, str, type(None), np.number)
-HOOKS = ("_backward_hooks", "_backward_pre_hooks", "_post_accumulate_grad_hooks")
+
+
+def _code_digest(code: Any) -> bytes | None:
+    digest = signature(code, {}).digest
+    return digest if isinstance(digest, bytes) else None
 
 
 def _digest(value: Any, depth: int = 0) -> Any:
@@ -25,7 +30,7 @@ def _digest(value: Any, depth: int = 0) -> Any:
     if isinstance(value, nn.Parameter):  # as in the lists of nn.GRU. Weights are watched apart
         return None
     if isinstance(value, Tensor):
-        if is_boxed(value):
+        if has_proxies(value):
             return "traced"
         return hash(value.detach().to_dense().resolve_conj().numpy().tobytes())
     if isinstance(value, np.ndarray):
@@ -34,7 +39,9 @@ def _digest(value: Any, depth: int = 0) -> Any:
         return _digest(value.get_state())
     if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
         return hash(repr(value.__reduce__()[2] or value.bit_generator.state))  # type: ignore[union-attr]
-    if depth > 3 or isinstance(value, nn.Module | ModuleType | type | FunctionType):
+    if isinstance(value, FunctionType):
+        return _code_digest(value)
+    if depth > 3 or isinstance(value, nn.Module | ModuleType | type):
         return None
     if isinstance(value, list | tuple | deque | set):
         return tuple(_digest(each, depth + 1) for each in value)
@@ -44,8 +51,8 @@ def _digest(value: Any, depth: int = 0) -> Any:
     return tuple(_digest(each, depth + 1) for each in held.values())
 
 
-def snapshot(model: nn.Module) -> dict[str, Any]:
-    """Its attributes and buffers, and the plain variables of the classes and files that define it."""
+def snapshot(model: nn.Module, ignored: Collection[str] = ()) -> dict[str, Any]:
+    """Digests, by name, of the model's attributes and buffers and of the variables that its code names."""
     found: dict[str, Any] = {}
     for path, module in model.named_modules():
         names = {name: value for name, value in vars(module).items() if name not in vars(_BARE)}
@@ -56,29 +63,21 @@ def snapshot(model: nn.Module) -> dict[str, Any]:
             for scope in (vars(kind), getattr(sys.modules.get(kind.__module__), "__dict__", {})):
                 plain = {name: value for name, value in scope.items() if isinstance(value, PLAIN)}
                 found |= {name: repr(value) for name, value in plain.items() if not name.startswith("__")}
-    return found
+    found["a global or class variable"] = _code_digest([type(module) for module in model.modules()])
+    return {name: value for name, value in found.items() if name.lstrip(".") not in ignored}
 
 
 _BARE = nn.Module()
 
 
-def identity(model: nn.Module) -> Any:
-    """Equal for two models of the same classes and settings, whatever their tensors hold."""
-    settings = {name: value for name, value in snapshot(model).items() if not isinstance(value, int)}
-    return tuple(map(type, model.modules())), repr(settings)
-
-
 def changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    """The names that differ between two snapshots."""
     return [name.removeprefix("network.") for name, value in after.items() if before.get(name, ...) != value]
-
-
-def refuse_hooks(model: nn.Module) -> None:
-    if any(getattr(part, hooks, None) for part in (*model.modules(), *model.parameters()) for hooks in HOOKS):
-        raise Untraceable("has a hook on its gradients")
 
 
 @contextmanager
 def no_python_randomness() -> Iterator[None]:
+    """Refuses code that draws from the global generator of Python or NumPy, and restores both."""
     before = random.getstate(), pickle.dumps(numpy := np.random.get_state())
     try:
         yield

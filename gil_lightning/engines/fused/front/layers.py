@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
 
-from gil_lightning.engines.fused.front import scores
-from gil_lightning.engines.fused.front.boxes import Untraceable, floats, is_boxed, untraced
+from gil_lightning.engines.fused.front import attention
+from gil_lightning.engines.fused.front.proxies import Untraceable, floats, has_proxies, untraced
 from gil_lightning.engines.fused.front.tracer import NoRule, Tracer, rule
 
 
@@ -29,20 +29,20 @@ def _linear(tracer: Tracer, x: Tensor, weight: Tensor, bias: Tensor | None = Non
 
 
 def _spans_steps(tracer: Tracer, rows: Tensor) -> bool:
-    steps = tracer.trace.boxes.open(floats(rows)[0]).step.max(-1)
+    steps = tracer.trace.proxies.open(floats(rows)[0]).step.max(-1)
     return len(steps) > 1 and np.array_equal(steps, np.arange(tracer.trace.steps))
 
 
 @rule("bmm")
 def _bmm(tracer: Tracer, left: Tensor, right: Tensor) -> Tensor:
-    if scores.are_scores(left):
-        return scores.attend(tracer, scores.opened(tracer, left), right)
+    if attention.are_scores(left):
+        return attention.attend(tracer, attention.opened(tracer, left), right)
     right = right.mT
     if _spans_steps(tracer, left) and _spans_steps(tracer, right):
-        found = scores.Scores(floats(left).copy(), floats(right).copy())
-        return scores.new(tracer, found, found.shape)
+        found = attention.Scores(floats(left).copy(), floats(right).copy())
+        return attention.new(tracer, found, found.shape)
     sides = [(left, right), (right, left)]
-    for x, weight in sides if is_boxed(right) else sides[::-1]:  # a first state of zeros is no matrix
+    for x, weight in sides if has_proxies(right) else sides[::-1]:  # a first state of zeros is no matrix
         if (floats(weight) == floats(weight)[0]).all() and (
             y := _by_matrix(tracer, x, weight[0])
         ) is not None:
@@ -163,8 +163,8 @@ def _dropout(tracer: Tracer, x: Tensor, p: float, train: bool) -> Tensor:
         return x
     if p == 1:
         raise NoRule
-    if scores.are_scores(x):
-        return scores.dropped(tracer, x, p)
+    if attention.are_scores(x):
+        return attention.dropped(tracer, x, p)
     with untraced():
         draw = tracer.trace.record("uniform", [floats(x)[..., None]])[..., 0]
     return x * ((draw >= tracer.trace.number("rate", p)) * tracer.trace.number("setting", 1 / (1 - p)))
@@ -172,20 +172,20 @@ def _dropout(tracer: Tracer, x: Tensor, p: float, train: bool) -> Tensor:
 
 def scan(tracer: Tracer, first: Tensor, step: Callable[[Tensor], Tensor]) -> Tensor:
     """The states [N, T, size] after `first` [N, size]. `step` maps all those before to all those after."""
-    states, keep = tracer.trace.promise(first.shape[1])
-    keep(step(tracer.trace.pinned(torch.cat([first[:, None], states[:, :-1]], 1))))
+    states, define = tracer.trace.placeholder(first.shape[1])
+    define(step(tracer.trace.pinned(torch.cat([first[:, None], states[:, :-1]], 1))))
     return states
 
 
 def _running(combine: Callable[[Tensor, Tensor], Tensor], first: float) -> Callable[..., Tensor]:
     def run(tracer: Tracer, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
-        trace, cells = tracer.trace, tracer.trace.boxes.open(x.movedim(dim, -1))
-        if cells.step.max() < 1 or (cells.step.max(-1) == cells.step[..., 0]).all():  # along features
+        trace, origins = tracer.trace, tracer.trace.proxies.open(x.movedim(dim, -1))
+        if origins.step.max() < 1 or (origins.step.max(-1) == origins.step[..., 0]).all():  # along features
             parts = list(x.unbind(dim))
             for i in range(1, len(parts)):
                 parts[i] = combine(parts[i - 1], parts[i])
             return torch.stack(parts, dim)
-        owners = cells.trajectory.max(-1).ravel()
+        owners = origins.trajectory.max(-1).ravel()
         if (
             x.shape[dim] != trace.steps
             or len(set(np.bincount(owners + 1, minlength=2)[1:])) > 1
@@ -196,7 +196,7 @@ def _running(combine: Callable[[Tensor, Tensor], Tensor], first: float) -> Calla
         rows = x.movedim(dim, -1).reshape(-1, trace.steps)[order].view(trace.count, -1, trace.steps).mT
         start = torch.full((trace.count, rows.shape[2]), first)
         result = scan(tracer, start, lambda before: combine(before, rows)).mT.reshape(-1, trace.steps)
-        return result[order.argsort()].view(cells.step.shape).movedim(-1, dim).contiguous()
+        return result[order.argsort()].view(origins.step.shape).movedim(-1, dim).contiguous()
 
     return run
 
@@ -237,14 +237,16 @@ def _recurrent(kind: str) -> None:
         if x.shape[:2] != (trace.count, trace.steps):
             states = [first := _cell(kind, now, first, *weights) for now in x.unbind(1)]
             return [torch.stack(part, 1) for part in zip(*states, strict=True)]
-        promised = [trace.promise(part.shape[1]) for part in first]
+        placeholders = [trace.placeholder(part.shape[1]) for part in first]
         before = [
             trace.pinned(torch.cat([a[:, None], b[:, :-1]], 1))
-            for a, (b, _) in zip(first, promised, strict=True)
+            for a, (b, _) in zip(first, placeholders, strict=True)
         ]
-        for (_, keep), after in zip(promised, _cell(kind, trace.pinned(x), before, *weights), strict=True):
-            keep(after)
-        return [states for states, _ in promised]
+        for (_, define), after in zip(
+            placeholders, _cell(kind, trace.pinned(x), before, *weights), strict=True
+        ):
+            define(after)
+        return [states for states, _ in placeholders]
 
     @rule(kind)
     def whole(tracer: Tracer, x: Tensor, state: Any, weights: Any, *settings: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gil_lightning.engines.fused.front.boxes import Untraceable
+from gil_lightning.engines.fused.front.proxies import Untraceable
 from gil_lightning.engines.fused.front.trace import SPAN, Family, Reads, Trace
 from gil_lightning.engines.fused.graph import Graph, Node, View
 
@@ -13,7 +13,9 @@ MOST_PATTERNS = 12  # ways in which one operand may be read, each of which costs
 OWN_SITES = 1 << 16  # where the sites of torch's own dropout begin
 
 
-class Roller:
+class LoopRoller:
+    """Folds the unrolled steps of a trace into the graph of one step, with delays."""
+
     def __init__(self, trace: Trace, graph: Graph, step: View) -> None:
         self.trace, self.graph, self.step = trace, graph, step
         self.reach = 0  # the furthest step back that is read, or the latest that is treated specially
@@ -23,6 +25,7 @@ class Roller:
         self._delays: dict[tuple[object, ...], Node] = {}
         self._unfinished: dict[Node, tuple[Family, np.ndarray]] = {}
         self._sites = OWN_SITES
+        self._mask_keys: dict[int, View] = {}  # of each dropout of attention's weights
 
     def roll(self, end: Family) -> View:
         for family in self.trace.families:  # in order, so that the recursion stays shallow
@@ -56,6 +59,10 @@ class Roller:
             return graph.map("fraction", keys)
         if op in ("rate", "setting"):
             return graph.constant([family.detail], op)
+        if op == "buffer":  # `Captured.bound` fills in its values
+            view = graph.node("constant", family.size, [], (op, family.detail))
+            view.node.values = np.zeros(family.size, np.float32)
+            return view
         if op == "step":
             return self.step
         if not family.reads:
@@ -71,19 +78,21 @@ class Roller:
         if op in ("total", "largest"):
             return graph.reduce(op, args[0])
         if op == "attend":
-            window, scale, rate = family.detail
+            window, scale, rate, mask = family.detail
             args = [graph.regular(graph.computed(view)) for view in args]
             if rate:
+                if mask not in self._mask_keys:
+                    self._mask_keys[mask] = self._step_key(None)
                 heads = graph.constant(np.arange(len(args[0].places)))
                 args += [
-                    graph.regular(graph.map("absorb", self._step_key(None), heads)),
+                    graph.regular(graph.map("absorb", self._mask_keys[mask], heads)),
                     graph.constant([rate], "rate"),
                 ]
             return graph.node(op, family.size + len(args[0].places), args, (window, scale))[: family.size]
         return graph.map(op, *args)
 
     def _step_key(self, site: int | None) -> View:
-        """As in `Draws.uniform`."""
+        """The hash key of a site at each step, as in `Draws.uniform`. None takes a new site."""
         if site is None:
             site = self._sites = self._sites + 1
         key = self.graph.node("key", 1, [])

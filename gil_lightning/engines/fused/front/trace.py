@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from gil_lightning.engines.fused.front.boxes import NEVER, Boxes, Cells, Untraceable, boxed, floats
+from gil_lightning.engines.fused.front.proxies import NEVER, Origins, Proxies, Untraceable, as_proxies, floats
 from gil_lightning.engines.fused.graph import in_order_of_appearance
 
 SPAN = 1 << 32
@@ -37,9 +37,9 @@ class Family:
     reads: list[list[Reads]] = field(default_factory=list)  # for each call its operands, [step, row, K]
 
 
-def _reads(cells: Cells, step: Any) -> Reads:
-    back = np.where(cells.step < 0, 0, step - cells.step)
-    return Reads(np.where(cells.wire < 0, -1, cells.wire.astype(np.int64) * SPAN + back), cells.value)
+def _reads(origins: Origins, step: Any) -> Reads:
+    back = np.where(origins.step < 0, 0, step - origins.step)
+    return Reads(np.where(origins.wire < 0, -1, origins.wire.astype(np.int64) * SPAN + back), origins.value)
 
 
 def _along_an_axis(labels: np.ndarray, fewest: int) -> np.ndarray | None:
@@ -52,7 +52,7 @@ def _along_an_axis(labels: np.ndarray, fewest: int) -> np.ndarray | None:
 
 class Trace:
     def __init__(self, count: int, steps: int) -> None:
-        self.count, self.steps, self.boxes = count, steps, Boxes()
+        self.count, self.steps, self.proxies = count, steps, Proxies()
         self.families: list[Family] = []
         self.place: Callable[[], tuple[Hashable, str]] = lambda: (None, "")  # the call's stack, and its line
         self._reasons = ["reads past the last step"]
@@ -68,51 +68,53 @@ class Trace:
         self.families.append(Family(op, size, stepwise, wire, detail, self.place()[1]))
         return self.families[-1]
 
-    def _boxes(self, family: Family, steps: Any, own: bool) -> np.ndarray:
+    def _proxies(self, family: Family, steps: Any, own: bool) -> np.ndarray:
         """[trajectory, step, feature]."""
         trajectory = np.arange(self.count)[:, None, None] if own else np.full((1, 1, 1), -1)
-        return self.boxes.make(
+        return self.proxies.make(
             family.first_wire + np.arange(family.size), np.reshape(steps, (-1, 1)), trajectory
         )
 
     def leaf(self, op: str, size: int, detail: Any = None, own: bool = True, stepwise: bool = True) -> Tensor:
         """[N or 1, T or 1, size]."""
         family = self._family(op, size, stepwise, detail)
-        return boxed(self._boxes(family, np.arange(self.steps) if stepwise else -1, own))
+        return as_proxies(self._proxies(family, np.arange(self.steps) if stepwise else -1, own))
 
     def number(self, role: str, value: float) -> Tensor:
         """A constant that is always read from memory."""
         if (role, value) not in self._timeless:
             self._timeless[role, value] = self._family(role, 1, False, value)
-        return boxed(self._boxes(self._timeless[role, value], -1, False)[0, 0, 0])
+        return as_proxies(self._proxies(self._timeless[role, value], -1, False)[0, 0, 0])
 
-    def spoilt(self, shape: Sequence[int], reason: str) -> Tensor:
+    def poison(self, shape: Sequence[int], reason: str) -> Tensor:
         """What cannot be computed is a fault only if the loss needs it."""
         self._reasons.append(reason + self.place()[1])
-        return boxed(np.full(shape, self.boxes.make(np.array(-1), NEVER + len(self._reasons) - 1, -1)))
+        return as_proxies(np.full(shape, self.proxies.make(np.array(-1), NEVER + len(self._reasons) - 1, -1)))
 
-    def promise(self, size: int) -> tuple[Tensor, Callable[[Tensor], Family]]:
+    def placeholder(self, size: int) -> tuple[Tensor, Callable[[Tensor], Family]]:
         """A sequence [N, T, size] to use at once, and a function that says later what it is."""
         sequence, family = self.leaf("copy", size), self.families[-1]
 
-        def keep(x: Tensor) -> Family:
-            cells, steps = self.boxes.open(x), np.arange(self.steps)[:, None]
-            if (cells.step >= NEVER).any():
-                raise Untraceable(self._reasons[cells.step.max() - NEVER])
-            if (cells.step > steps).any():
+        def define(x: Tensor) -> Family:
+            origins, steps = self.proxies.open(x), np.arange(self.steps)[:, None]
+            if (origins.step >= NEVER).any():
+                raise Untraceable(self._reasons[origins.step.max() - NEVER])
+            if (origins.step > steps).any():
                 raise Untraceable("looks at later steps")
-            if ((cells.trajectory >= 0) & (cells.trajectory != np.arange(self.count)[:, None, None])).any():
+            if (
+                (origins.trajectory >= 0) & (origins.trajectory != np.arange(self.count)[:, None, None])
+            ).any():
                 raise Untraceable("mixes trajectories")
             family.steps = list(range(self.steps))
-            family.reads = [[self._shared(_reads(cells.each(lambda a: a[..., None]), steps[..., None]))]]
+            family.reads = [[self._shared(_reads(origins.each(lambda a: a[..., None]), steps[..., None]))]]
             return family
 
-        return sequence, keep
+        return sequence, define
 
     def pinned(self, x: Tensor) -> Tensor:
         """[N, T, size], each element belonging to the step at which it stands."""
-        sequence, keep = self.promise(x.shape[2])
-        keep(x)
+        sequence, define = self.placeholder(x.shape[2])
+        define(x)
         return sequence
 
     def matrix(self, x: Any) -> int | None:
@@ -120,11 +122,11 @@ class Trace:
         values = floats(x)
         key = values.shape, values.tobytes()
         if key not in self._matrices:
-            cells = self.boxes.open(values)
-            if cells.step.max() >= 0 or cells.trajectory.max() >= 0:
+            origins = self.proxies.open(values)
+            if origins.step.max() >= 0 or origins.trajectory.max() >= 0:
                 return None
             self._matrices[key] = len(self.matrices)
-            self.matrices.append(_reads(cells, 0))
+            self.matrices.append(_reads(origins, 0))
         return self._matrices[key]
 
     @staticmethod
@@ -161,21 +163,21 @@ class Trace:
         values = list(map(floats, operands))
         key = op, width, detail, *((x.shape, hash(x.tobytes())) for x in values)
         if key in self._results:  # a loop may work out the same thing again at every step
-            return boxed(self._results[key])
+            return as_proxies(self._results[key])
         calls = self._calls_in_loops
         try:
-            result = self._record(op, [self.boxes.open(x) for x in values], width, detail, steps)
+            result = self._record(op, [self.proxies.open(x) for x in values], width, detail, steps)
         except Untraceable as error:
-            return self.spoilt((*np.broadcast_shapes(*(x.shape[:-1] for x in values)), width), str(error))
+            return self.poison((*np.broadcast_shapes(*(x.shape[:-1] for x in values)), width), str(error))
         if calls == self._calls_in_loops and op != "uniform":
             self._results[key] = result
-        return boxed(result)
+        return as_proxies(result)
 
-    def _record(self, op: str, opened: list[Cells], width: int, detail: Any, steps: Any) -> np.ndarray:
+    def _record(self, op: str, opened: list[Origins], width: int, detail: Any, steps: Any) -> np.ndarray:
         step = trajectory = np.array(-1)
-        for cells in opened:
-            step = np.maximum(step, cells.step.max(-1))
-            trajectory = np.maximum(trajectory, cells.trajectory.max(-1))
+        for origins in opened:
+            step = np.maximum(step, origins.step.max(-1))
+            trajectory = np.maximum(trajectory, origins.trajectory.max(-1))
         if any(((c.trajectory != trajectory[..., None]) & (c.trajectory >= 0)).any() for c in opened):
             raise Untraceable("mixes trajectories")
         if steps is not None and ((step > steps) & (step < NEVER)).any():
@@ -186,7 +188,7 @@ class Trace:
             if line is not None and ((trajectory == line) | (trajectory < 0)).all():
                 trajectory = np.broadcast_to(line, shape)
         step, trajectory = step.ravel(), trajectory.ravel()
-        result = np.full((len(step), width), self.boxes.make(np.array(-1), max(NEVER, step.max()), -1))
+        result = np.full((len(step), width), self.proxies.make(np.array(-1), max(NEVER, step.max()), -1))
         kind = np.where(step >= NEVER, 3, np.where(trajectory < 0, 0, 1 + (step >= 0)))
         rows_of = [
             np.broadcast_to(np.arange(c.wire[..., 0].size).reshape(c.wire.shape[:-1]), shape) for c in opened
@@ -195,9 +197,9 @@ class Trace:
             rows = np.flatnonzero(kind == which)
             rows = self._arranged(rows, trajectory[rows], step[rows]) if which else rows[None, None]
             reads = []
-            for cells, own in zip(opened, rows_of, strict=True):
+            for origins, own in zip(opened, rows_of, strict=True):
                 picked = own.ravel()[rows]
-                chosen = Cells(*(a.reshape(-1, a.shape[-1]).take(picked, 0) for a in cells))
+                chosen = Origins(*(a.reshape(-1, a.shape[-1]).take(picked, 0) for a in origins))
                 reads.append(self._shared(_reads(chosen, step[rows][..., None])))
             if which == 2:
                 made = self._stepwise(op, width, detail, step[rows[0, :, 0]], reads)
@@ -225,7 +227,7 @@ class Trace:
         if key not in self._timeless:
             family = self._timeless[key] = self._family(op, len(first) * width, False, detail)
             family.steps, family.reads = [0], [[Reads(r.code[:, first], r.value[:, first]) for r in reads]]
-        return self._boxes(self._timeless[key], -1, own).reshape(-1, len(first), width)[:, which]
+        return self._proxies(self._timeless[key], -1, own).reshape(-1, len(first), width)[:, which]
 
     def _stepwise(
         self, op: str, width: int, detail: Any, steps: np.ndarray, reads: list[Reads]
@@ -245,4 +247,4 @@ class Trace:
             kin.append(family := self._family(op, reads[0].code.shape[1] * width, True, detail))
         family.steps += steps.tolist()
         family.reads.append(reads)
-        return self._boxes(family, steps, True)
+        return self._proxies(family, steps, True)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import count
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -13,17 +14,17 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from gil_lightning.engines.fused.front.boxes import (
+from gil_lightning.engines.fused.front.proxies import (
     MOST,
     Untraceable,
-    boxed,
+    as_proxies,
     floats,
-    is_boxed,
+    has_proxies,
     numbers,
 )
 from gil_lightning.engines.fused.front.trace import Trace
+from gil_lightning.engines.operators import OperatorMode
 
 Rule = Callable[..., Any]  # takes the tracer, then the operator's arguments
 RULES: dict[str, Rule] = {}
@@ -79,26 +80,25 @@ def _facts(func: Any) -> tuple[str, bool, bool]:
     return name, moves, torch.Tag.nondeterministic_seeded in func.tags
 
 
-class Tracer(TorchDispatchMode):
-    """Rules run inside it, so they may be written in PyTorch."""
+class Tracer(OperatorMode):
+    """The dispatch mode that records a trace. Rules run inside it, so they may be written in PyTorch."""
 
-    def __init__(self, trace: Trace, stand_ins: dict[int, Tensor]) -> None:
+    def __init__(self, trace: Trace, substitutes: dict[int, Tensor]) -> None:
         super().__init__()
-        self.trace, self.stand_ins = trace, stand_ins  # for weights that are reached round the copied model
+        self.trace = trace
+        self.substitutes = substitutes  # by id, for the original's tensors, which a closure may reach
+        self.masks = count(1)
+        self.is_differentiating = False  # inside one of autograd's backward formulas
         self.scores: list[Any] = []
         self.detached: list[tuple[Tensor, bytes]] = []  # in torch, writing to one would change its source
         self._root: FrameType | None = None
         trace.place = self._place
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
-
     @contextmanager
     def tracing(self) -> Iterator[None]:
         """Under inference mode, operators such as `gru` arrive whole. Fast paths step aside for any mode."""
         self._root = sys._getframe(2)
-        with torch.inference_mode(), torch.enable_grad(), _Watched(), self:
+        with torch.inference_mode(), torch.enable_grad(), _FunctionGuard(), self:
             yield
 
     def _place(self) -> tuple[Hashable, str]:
@@ -114,20 +114,22 @@ class Tracer(TorchDispatchMode):
         self, op: str, operands: list[Any], width: int = 1, detail: Any = None, steps: Any = None
     ) -> Tensor:
         result = self.trace.record(op, operands, width, detail, steps)
-        if torch.is_grad_enabled():
+        if torch.is_grad_enabled() or self.is_differentiating:
             return result
-        return boxed(numbers(self.trace.record("stop", [floats(result)[..., None]]))[..., 0].view(np.int32))
+        return as_proxies(
+            numbers(self.trace.record("stop", [floats(result)[..., None]]))[..., 0].view(np.int32)
+        )
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         name, moves, draws = _facts(func)
-        if any(x.requires_grad for x in _tensors(args)):
+        if any(x.requires_grad or id(x) in self.substitutes for x in _tensors(args)):
             args = self._swapped(args)
         if moves:
             return func(*args, **kwargs)
         if name in UNFILLED:
             return func(*args, **kwargs).zero_()
-        given = [x for x in _tensors([*args, *kwargs.values()]) if is_boxed(x)]
+        given = [x for x in _tensors([*args, *kwargs.values()]) if has_proxies(x)]
         if not (given or draws or name in ALWAYS):
             return func(*args, **kwargs)
         try:
@@ -138,22 +140,22 @@ class Tracer(TorchDispatchMode):
             text += "" if text.endswith(")") else line
             on_scores = any(numbers(x).min() >= MOST for x in given) and not func._schema.is_mutable
             if on_scores and isinstance(result := func(*args, **kwargs), Tensor):
-                return self.trace.spoilt(result.shape, f"uses attention's scores in {name}")
+                return self.trace.poison(result.shape, f"uses attention's scores in {name}")
             raise (NoRule if isinstance(error, NoRule) else Untraceable)(text) from None
 
     def _swapped(self, args: Any) -> Any:
         if isinstance(args, list | tuple):
             return [self._swapped(arg) for arg in args]
-        if isinstance(args, Tensor) and args.requires_grad:
-            return self.stand_ins[id(args)] if id(args) in self.stand_ins else args.detach()
-        return args
+        if id(args) in self.substitutes:
+            return self.substitutes[id(args)]
+        return args.detach() if isinstance(args, Tensor) and args.requires_grad else args
 
     def _apply(self, func: Any, name: str, args: Any, kwargs: Any) -> Any:
         if name in READS_OUT:
             raise Untraceable("branches on its data, or reads a number out of a tensor")
         if name in BY_INDEX:
             places = args[2] if name in ("index_select", "gather", "index_copy") else args[1]
-            if any(map(is_boxed, _tensors([places]))) or (name.startswith("index_put") and any(args[3:])):
+            if any(map(has_proxies, _tensors([places]))) or (name.startswith("index_put") and any(args[3:])):
                 raise Untraceable("indexes by its data")
             return func(*args, **kwargs)
         if "out" in kwargs:
@@ -173,12 +175,14 @@ class Tracer(TorchDispatchMode):
                 raise NoRule from None
 
 
-class _Watched(TorchFunctionMode):
-    """Sees the ways out of torch that are no operators."""
+class _FunctionGuard(TorchFunctionMode):
+    """Refuses the ways out of tracing that are no operators, such as numpy() and backward()."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
-        if name in ("numpy", "tolist", "__array__") and is_boxed(args[0]):
+        if name == "__invert__" and has_proxies(args[0]):  # it would refuse a float for a truth value
+            return torch.bitwise_not(args[0])
+        if name in ("numpy", "tolist", "__array__") and has_proxies(args[0]):
             raise Untraceable(f"leaves PyTorch through {name}()")
         if name in ("register_hook", "backward", "grad", "requires_grad_") and func.__class__ is not property:
             raise Untraceable(f"works on gradients itself, with {name}()")

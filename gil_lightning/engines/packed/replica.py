@@ -1,6 +1,5 @@
 """A copy of a learner with few trajectories, on the CPU: to record, and to hold a pack against."""
 
-import copy
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -9,30 +8,24 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from gil_lightning.engines.base import Learner, Unsupported
-from gil_lightning.engines.operators import without_onednn
+from gil_lightning.engines.operator_trace import OperatorTrace
+from gil_lightning.engines.operators import copy_of, has_gradient_hooks, tensors_of, without_onednn
 from gil_lightning.engines.packed.hashing import Hashed
-from gil_lightning.engines.packed.tape import Tape
 from gil_lightning.models.draws import Draws
 from gil_lightning.objectives.base import Batch
 
-SHORT = 4  # steps, in a trial that only shows what kind of thing a model does
-
-
-def tensors_of(model: nn.Module) -> dict[str, Tensor]:
-    return dict(model.named_parameters()) | dict(model.named_buffers())
+SHORT = 4  # steps, in a replica that only shows what kind of thing a model does
 
 
 def agree(got: Tensor, want: Tensor) -> bool:
-    """But for rounding, which a long rollout magnifies. Nothing can be said where `want` has overflowed."""
+    """Whether they are equal but for rounding, which a long rollout magnifies, or `want` overflowed."""
     return bool((got - want).norm() <= 0.01 * want.norm() + 1e-4 or not want.norm().isfinite())
 
 
-class Trial:
+class Replica:
     def __init__(self, learner: Learner, rows: Sequence[int], points: Tensor) -> None:
         """`points` are for the learner's trajectories numbered `rows`."""
-        held = (value for module in learner.predictor.modules() for value in vars(module).values())
-        derived = {id(x): x.detach().clone() for x in held if isinstance(x, Tensor) and not x.is_leaf}
-        self.learner, self.model = learner, copy.deepcopy(learner.predictor, derived).cpu()
+        self.learner, self.model = learner, copy_of(learner.predictor).cpu()
         index = torch.tensor(rows)
         for p in map(self.model.get_parameter, self.model.per_trajectory):
             p.data, p.grad = p.data[index], None
@@ -43,13 +36,13 @@ class Trial:
         self.drawn: list[int] = []
 
     @staticmethod
-    def made_up(learner: Learner, steps: int, count: int = 1) -> "Trial":
-        """On other numbers than the learner's, so that a value that stuck to the tape shows in a check."""
+    def on_random_points(learner: Learner, steps: int, count: int = 1) -> "Replica":
+        """A replica with other points and weights, so that a value frozen into its trace fails the check."""
         shape, generator = (steps + 1, learner.batch.points.shape[2]), torch.Generator().manual_seed(0)
-        trial = Trial(learner, [0] * count, torch.rand(shape, generator=generator).repeat(count, 1, 1))
-        for p in trial.trained:
+        replica = Replica(learner, [0] * count, torch.rand(shape, generator=generator).repeat(count, 1, 1))
+        for p in replica.trained:
             p.data = 0.9 * p.data
-        return trial
+        return replica
 
     @property
     def trained(self) -> list[nn.Parameter]:
@@ -64,12 +57,12 @@ class Trial:
         self.drawn = hashed.sizes
         return [loss.detach(), *gradients]
 
-    def recorded(self, varying: Collection[str] | None = None) -> Tape:
-        """`varying` names the buffers and frozen weights that are among its inputs: by default, all."""
+    def recorded(self, varying: Collection[str] | None = None) -> OperatorTrace:
+        """The trace of `derivative`. The fixed tensors in `varying`, by default all, are inputs."""
         fixed = {name: x for name, x in tensors_of(self.model).items() if not x.requires_grad}
         others = [fixed[name] for name in (fixed if varying is None else varying)]
         inputs = [*self.batch[:2], self.draws.keys, self.draws.trajectory, self.share, *self.trained, *others]
-        return Tape.of(self.derivative, inputs)
+        return OperatorTrace.of(self.derivative, inputs)
 
     def state(self) -> dict[str, Any]:
         """What the model could remember from one call to the next."""
@@ -82,24 +75,33 @@ class Trial:
 
 
 def kind_of(learner: Learner) -> str:
-    """Equal for learners whose steps differ in their tensors only."""
-    return Trial.made_up(learner, min(SHORT, learner.batch.points.shape[1] - 1)).recorded().fingerprint()
+    """A key that is equal for learners whose steps differ only in their tensors."""
+    return (
+        Replica.on_random_points(learner, min(SHORT, learner.batch.points.shape[1] - 1))
+        .recorded()
+        .fingerprint()
+    )
 
 
-def vet(learner: Learner) -> None:
+def check_packable(learner: Learner) -> None:
     """Refuses a model whose step is not one and the same function of each trajectory, at every step."""
     if len({p.dtype for p in learner.parameters.values()}) > 1 or any(
         p.is_complex() for p in learner.parameters.values()
     ):
         raise Unsupported("its weights are not all of one real type")
+    if has_gradient_hooks(learner.predictor):
+        raise Unsupported("it has a hook on its gradients")
     steps = min(SHORT + learner.batch.context, learner.batch.points.shape[1] - 1)
-    one, two = (Trial.made_up(learner, steps, count) for count in (1, 2))
+    one, two = (Replica.on_random_points(learner, steps, count) for count in (1, 2))
     alone, together = one.derivative(steady=True), two.derivative(steady=True)  # which fills any cache
-    before, first = one.state(), one.recorded().fingerprint()
+    before, trace = one.state(), one.recorded()
+    first, originals = trace.fingerprint(), learner.parameters.values()
+    if {p.untyped_storage()._cdata for p in originals} & set(trace.memory):
+        raise Unsupported("it reaches its weights through a closure or a global")
     for name in (name for name, value in one.state().items() if before.get(name) != value):
         raise Unsupported(f"it keeps {name.removeprefix('network.')} from one call to the next")
     if one.recorded().fingerprint() != first:
-        raise Unsupported("it does other sums at each call")
+        raise Unsupported("it does other arithmetic at each call")
     if [2 * size for size in one.drawn] != two.drawn:
         raise Unsupported("it draws random numbers that its trajectories share")
     if not all(

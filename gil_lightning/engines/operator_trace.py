@@ -15,7 +15,7 @@ aten = torch.ops.aten
 
 @dataclass(frozen=True, slots=True)
 class Slot:
-    """Stands for a tensor: one view of one memory."""
+    """The index of a tensor in a trace: one view of one storage."""
 
     index: int
 
@@ -49,15 +49,15 @@ def _written(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Iter
 
 
 def _out_of_place(operator: Any) -> Any:
-    """For one such as transpose_, which changes a tensor's shape and none of its numbers."""
+    """The out-of-place form of an operator such as transpose_, which changes only a tensor's shape."""
     family = getattr(aten, operator.overloadpacket.__name__.removesuffix("_"))
     twins = (getattr(family, name) for name in family.overloads())
     names = [argument.name for argument in operator._schema.arguments]
     return next(twin for twin in twins if [argument.name for argument in twin._schema.arguments] == names)
 
 
-class Tape(OperatorMode):
-    """It holds on to every tensor, so that no two memories share an address."""
+class OperatorTrace(OperatorMode):
+    """The ATen calls made under it. It keeps every tensor alive, so that no two storages share an address."""
 
     def __init__(self, inputs: Sequence[Tensor]) -> None:
         super().__init__()
@@ -70,11 +70,11 @@ class Tape(OperatorMode):
         self.outside = set(self.inputs)  # the slots that no call has made
 
     @staticmethod
-    def of(function: Callable[[], Sequence[Tensor]], inputs: Sequence[Tensor]) -> "Tape":
-        with Tape(inputs) as tape:
+    def of(function: Callable[[], Sequence[Tensor]], inputs: Sequence[Tensor]) -> "OperatorTrace":
+        with OperatorTrace(inputs) as trace:
             outputs = function()
-        tape.outputs = [tape.slot(tensor) for tensor in outputs]
-        return tape
+        trace.outputs = [trace.slot(tensor) for tensor in outputs]
+        return trace
 
     def slot(self, x: Tensor) -> int:
         key = x.untyped_storage()._cdata, x.storage_offset(), x.shape, x.stride(), x.dtype, x.is_conj()
@@ -105,9 +105,10 @@ class Tape(OperatorMode):
             self.calls.append(Call(noted, given[0], given[1], reads, writes, results))
         return result
 
-    def fingerprint(self) -> str:
-        """Equal for two tapes that are one function of their inputs."""
-        digest = hashlib.sha256(repr([self.calls, [self.values[i].shape for i in self.inputs]]).encode())
+    def fingerprint(self, with_shapes: bool = True) -> str:
+        """A digest that is equal for two traces which compute the same function of their inputs."""
+        shapes = [self.values[i].shape for i in self.inputs if with_shapes]
+        digest = hashlib.sha256(repr([self.calls, shapes]).encode())
         for slot in sorted(self.outside - set(self.inputs)):
             digest.update(self.values[slot].numpy(force=True).tobytes())
         return digest.hexdigest()

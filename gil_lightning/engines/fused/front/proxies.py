@@ -1,8 +1,8 @@
-"""Boxes: floats that stand for a number not yet known.
+"""Proxies: floats that stand for a number not yet known.
 
-A traced tensor is an ordinary float tensor whose elements are boxes, mixed with any true constants. So
-torch itself slices, pads, stacks and overwrites them, and only arithmetic needs our help. A box is a float
-between 2**64 and 2**68, whose bits count the boxes made so far.
+A traced tensor is an ordinary float tensor whose elements are proxies, mixed with any true constants. So
+torch itself slices, pads, stacks and overwrites them, and only arithmetic needs our help. A proxy is a float
+between 2**64 and 2**68, whose bits count the proxies made so far.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ class Untraceable(Exception):
     """What a model does that cannot be compiled, in words that follow "it"."""
 
 
-class Cells(NamedTuple):
+class Origins(NamedTuple):
     """What each element of a tensor is. -1 means none, or the same for all."""
 
     wire: np.ndarray  # one feature of one operation
@@ -30,8 +30,8 @@ class Cells(NamedTuple):
     trajectory: np.ndarray
     value: np.ndarray  # of a constant, which has no wire
 
-    def each(self, change: Any) -> "Cells":
-        return Cells(*map(change, self))
+    def each(self, change: Any) -> "Origins":
+        return Origins(*map(change, self))
 
 
 def floats(x: Any) -> np.ndarray:
@@ -44,29 +44,29 @@ def floats(x: Any) -> np.ndarray:
 
 
 def numbers(x: Any) -> np.ndarray:
-    """Each box's number. That of a constant is MOST + PAIRS or more."""
+    """Each proxy's number. That of a constant is MOST + PAIRS or more."""
     return (floats(x).view(np.int32) - np.int32(FIRST)).view(np.uint32)
 
 
-def is_boxed(x: Any) -> bool:
+def has_proxies(x: Any) -> bool:
     if not (isinstance(x, Tensor) and x.is_floating_point() and x.numel()):
         return False
     return bool(numbers(x).min() < MOST + PAIRS)
 
 
-def boxed(numbers: np.ndarray) -> Tensor:
+def as_proxies(numbers: np.ndarray) -> Tensor:
     with untraced():
         return torch.from_numpy(np.array(numbers + FIRST, np.int32, order="C").view(np.float32))
 
 
-class Boxes:
+class Proxies:
     def __init__(self) -> None:
         self._known = np.empty((3, 1 << 16), np.int32)
         self._known[:, 0] = -1  # what is known of a constant
         self._count = 1
 
     def make(self, wire: np.ndarray, step: Any, trajectory: Any) -> np.ndarray:
-        """The numbers of new boxes. The arguments are broadcast."""
+        """The numbers of new proxies. The arguments are broadcast."""
         shape = np.broadcast(wire, step, trajectory).shape
         first, self._count = self._count, self._count + int(np.prod(shape))
         if self._count > MOST:
@@ -78,9 +78,9 @@ class Boxes:
             row[first : self._count].reshape(shape)[...] = values
         return np.arange(first, self._count, dtype=np.int32).reshape(shape)
 
-    def open(self, x: Any) -> Cells:
+    def open(self, x: Any) -> Origins:
         values = floats(x)
         number = numbers(values)
         number = np.where(number < self._count, number, 0)
         wire, step, trajectory = (row.take(number) for row in self._known)
-        return Cells(wire, step, trajectory, np.where(number == 0, values, np.float32(0)))
+        return Origins(wire, step, trajectory, np.where(number == 0, values, np.float32(0)))

@@ -1,6 +1,6 @@
 """Attention, whether called whole or written out as softmax(q @ k.T + mask) @ v.
 
-Scores pair two steps, so they belong to neither. They get boxes of their own, and what is done to them is
+Scores pair two steps, so they belong to neither. They get proxies of their own, and what is done to them is
 only noted, until they meet the values.
 """
 
@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from gil_lightning.engines.fused.front.boxes import (
+from gil_lightning.engines.fused.front.proxies import (
     MOST,
     PAIRS,
     Untraceable,
-    boxed,
+    as_proxies,
     floats,
-    is_boxed,
+    has_proxies,
     numbers,
     untraced,
 )
@@ -34,6 +34,7 @@ class Scores:
     bias: Any = np.float32(0)
     soft: bool = False
     rate: float = 0.0  # of dropout
+    mask: int = 0  # which call of dropout it was: each has a mask of its own
     first: int = MOST
 
     @property
@@ -55,11 +56,11 @@ def new(tracer: Tracer, scores: Scores, shape: Any) -> Tensor:
     if first + count > MOST + PAIRS:
         raise Untraceable("writes out too many attention scores: call scaled_dot_product_attention")
     tracer.scores.append(replace(scores, first=first))
-    return boxed(np.arange(first, first + count, dtype=np.int32).reshape(shape))
+    return as_proxies(np.arange(first, first + count, dtype=np.int32).reshape(shape))
 
 
 def opened(tracer: Tracer, x: Tensor) -> Scores:
-    """They may have been reshaped, but not reordered."""
+    """The scores that `x` stands for. They may have been reshaped, but not reordered."""
     found = numbers(x).ravel()
     for scores in tracer.scores:
         is_shaped = x.shape[-2:] == scores.shape[-2:] and len(found) == np.prod(scores.shape)
@@ -69,10 +70,10 @@ def opened(tracer: Tracer, x: Tensor) -> Scores:
 
 
 def changed(tracer: Tracer, op: str, operands: Any) -> Tensor:
-    """Scaled or masked."""
+    """The scores after an operation that scales or masks them."""
     x, *others = sorted(operands, key=lambda each: not are_scores(each))
     scores = opened(tracer, x)
-    if scores.soft or any(map(is_boxed, others)):
+    if scores.soft or any(map(has_proxies, others)):
         raise NoRule
     given = [np.broadcast_to(floats(other), x.shape).reshape(scores.shape) for other in others]
     if op == "mul" and floats(others[0]).size == 1 and (factor := float(given[0].flat[0])) > 0:
@@ -97,7 +98,7 @@ def dropped(tracer: Tracer, x: Tensor, rate: float) -> Tensor:
     scores = opened(tracer, x)
     if scores.rate or not scores.soft:
         raise NoRule
-    return new(tracer, replace(scores, rate=rate), x.shape)
+    return new(tracer, replace(scores, rate=rate, mask=next(tracer.masks)), x.shape)
 
 
 def _window(bias: np.ndarray, steps: int) -> int:
@@ -118,7 +119,7 @@ def attend(tracer: Tracer, scores: Scores, v: Tensor, causal: bool = False) -> T
         raise Untraceable("attends over something other than its own steps")
     if max(scores.q.shape[-1], v.shape[-1]) > WIDEST_HEAD:
         raise Untraceable(f"has attention heads of more than {WIDEST_HEAD} units")
-    detail = 0 if causal else _window(scores.bias, steps), scores.scale, scores.rate
+    detail = 0 if causal else _window(scores.bias, steps), scores.scale, scores.rate, scores.mask
     with untraced():
         y = tracer.record("attend", [scores.q, scores.k, v], v.shape[-1], detail, np.arange(steps))
     return y / (1 - scores.rate) if scores.rate else y
@@ -136,12 +137,14 @@ def _whole(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    if is_boxed(attn_mask):
+    if has_proxies(attn_mask):
         raise Untraceable("computes attention's mask from its data or weights")
     if enable_gqa:
         k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
     scale = q.shape[-1] ** -0.5 if scale is None else scale
-    scores = Scores(floats(q), floats(k), scale, soft=True, rate=dropout_p)
+    scores = Scores(
+        floats(q), floats(k), scale, soft=True, rate=dropout_p, mask=next(tracer.masks) if dropout_p else 0
+    )
     if attn_mask is not None:
         mask = floats(attn_mask)
         scores = replace(scores, bias=mask if attn_mask.is_floating_point() else (1 - mask) * HIDDEN)
