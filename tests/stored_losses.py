@@ -65,6 +65,13 @@ def _model(kind, options):
     return [loss.item(), _moments(gradient)[0], *_moments(predictor.generate(paths[:, :5], 1))]
 
 
+def _regressor():
+    model = {"kind": "regressor", "_target_": "sklearn.linear_model.Ridge"}
+    run = parse_run({"data": {"kind": "eight"}, "model": model})
+    found = fitted(run, from_paths(WALKS, Sampling(n_seq=2, context=2)))
+    return _moments(found.follow(0.9 * np.array(WALKS, float)[:, :5], 2))
+
+
 def _objective(kind):
     return [learner_of(_own_run(objective=kind, context=2, n_seq=3), WALKS).loss().item()]
 
@@ -102,6 +109,7 @@ def _cases():
         yield f"model={kind}", ([f"model.{kind}"], partial(_model, kind, {}))
     for kind, options in VARIANTS.items():
         yield f"model={kind}, varied", ([f"model.{kind}"], partial(_model, kind, options))
+    yield "a regressor", (["model.regressor"], _regressor)
     for kind in registry.objectives():
         yield f"objective={kind}", ([f"objective.{kind}"], partial(_objective, kind))
     for name in ("paper", "fit"):

@@ -12,6 +12,7 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from gil_lightning.api.estimators import settings_of
 from gil_lightning.config import DataSource, RecordingConfig, RunConfig, parse_data
 from gil_lightning.config.parts import model_kinds
 from gil_lightning.config.schema import DATA_KINDS
@@ -134,6 +135,8 @@ def _model_section(name: str, model: Any, code: Path) -> Section:
     if any(map(callable, options.values())):
         raise UserError(f"{name} has a setting that is no plain value. Use functools.partial.")
     section = _plain(options | {"name": name}, code, name)
+    if not isinstance(target, str | type) and (settings := settings_of(target)):
+        return _plain(settings, code, name) | section
     if not isinstance(target, str):
         return section | {"_target_": dotted_name(_builder(name, target), code, name)}
     if target not in _options("model"):
@@ -145,7 +148,9 @@ def _builder(name: str, target: Any) -> Callable[..., Any]:
     """What a run calls to get its own model."""
     from torch import nn
 
-    if not isinstance(target, type | nn.Module) and hasattr(target, "fit") and hasattr(target, "predict"):
+    from gil_lightning.models.regressor import is_regressor
+
+    if is_regressor(target):
         return CopyOf(target)
     if not callable(target) or isinstance(target, nn.Module):
         raise UserError(

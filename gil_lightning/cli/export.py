@@ -7,6 +7,7 @@ import numpy as np
 
 from gil_lightning.api.runs import finished_run
 from gil_lightning.cli.parser import Parser, check_output
+from gil_lightning.config.parts import REGRESSOR
 from gil_lightning.store import RunFolder, write_atomically
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import whole
@@ -35,6 +36,11 @@ def main(argv: list[str]) -> int:
     check_output(args.out, args.overwrite)
     room = None if args.steps is None else whole(1, MOST_ROOM).check("--steps", args.steps)
     run = finished_run(folder := RunFolder(args.run))
+    if run.model.kind == REGRESSOR:
+        raise UserError(
+            f"model={run.model.name} is a regressor, and only PyTorch models can be written as ONNX. "
+            "In Python, load_run(folder).step(x, state) takes one step of it."
+        )
     if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]:
         raise UserError(f"export needs {', '.join(missing)}: pip install 'gil_lightning[export]'.")
     search_in([args.config_dir] if args.config_dir else [])

@@ -1,5 +1,7 @@
 """The parts of a run that are classes: its model and its objective."""
 
+import inspect
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +13,7 @@ from gil_lightning.utils.registry import Spec
 from gil_lightning.utils.user_code import blamed_on, digest_of, find, is_installed, source_files
 
 CUSTOM = "custom"  # the kind of a user's model
+REGRESSOR = "regressor"  # its kind once it has been built, and found to have `fit` and `predict`
 
 
 def model_kinds() -> dict[str, Spec]:
@@ -53,7 +56,7 @@ class ModelConfig:
 
     @property
     def by_gradient(self) -> bool:
-        return self.spec is None or self.spec.by_gradient
+        return self.spec.by_gradient if self.spec else self.kind != REGRESSOR
 
     def values(self, changed_only: bool = False) -> dict[str, Any]:
         """The settings, or only those that differ from their defaults."""
@@ -64,8 +67,11 @@ class ModelConfig:
 
     def sources(self) -> dict[Path, bytes]:
         """A user's files as they are now, each by its place within its folder."""
-        nested = [name for name in _targets(self.options) if not is_installed(name)]
-        names = [self.module, *nested] if self.module else []
+        nested = [name for name in _targets(self.options) if not _is_library(name)]
+        own = (
+            [self.module] if self.module and not (self.kind == REGRESSOR and _is_library(self.module)) else []
+        )
+        names = [*own, *nested] if self.module else []
         files = (source_files("model._target_", name, _texts(self.options)) for name in names)
         return {place: text for each in files for place, text in each.items()}
 
@@ -77,14 +83,45 @@ class ModelConfig:
         """The nn.Module, with the first weights that `seed` gives."""
         from torch import nn
 
+        from gil_lightning.models.regressor import Regressor, is_regressor
         from gil_lightning.models.seeds import seeded
 
         kind = self.spec.load() if self.spec else find("model._target_", str(self.module))
         with seeded(seed), blamed_on(f"model={self.name}"):
-            network = kind(columns, **{key: _instantiated(value) for key, value in self.options.items()})
+            network = _built(kind, columns, {key: _instantiated(v) for key, v in self.options.items()})
+        if is_regressor(network):
+            return Regressor(network, seed)
         if not isinstance(network, nn.Module):
-            raise UserError(f"model._target_={self.module} is not allowed: use a torch.nn.Module class.")
+            raise UserError(
+                f"model._target_={self.module} is not allowed: use a torch.nn.Module class, "
+                "or a regressor with fit and predict."
+            )
         return network
+
+
+def _is_library(name: str) -> bool:
+    return name.partition(".")[0] in sys.builtin_module_names or is_installed(name)
+
+
+def _accepts(target: Any, *arguments: Any, **options: Any) -> bool:
+    try:
+        inspect.signature(target).bind(*arguments, **options)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _built(target: Any, columns: int, options: dict[str, Any]) -> Any:
+    """`target(columns, **options)`. A regressor is given the columns only if it cannot do without."""
+    from gil_lightning.models.regressor import is_regressor
+    from gil_lightning.utils.pickled import CopyOf
+
+    target = CopyOf(target) if is_regressor(target) else target
+    if not _accepts(target, **options):
+        return target(columns, **options)
+    if not _accepts(target, columns, **options) and is_regressor(built := target(**options)):
+        return built
+    return target(**options) if is_regressor(built := target(columns, **options)) else built
 
 
 def _instantiated(value: Any) -> Any:

@@ -7,7 +7,7 @@ and a default must never change: change the YAML in conf/ instead.
 from dataclasses import dataclass, field
 from typing import Any
 
-from gil_lightning.config.parts import ModelConfig, ObjectiveConfig
+from gil_lightning.config.parts import CUSTOM, ModelConfig, ObjectiveConfig
 from gil_lightning.config.revisions import revision_of
 from gil_lightning.data import kinds
 from gil_lightning.data.sampling import Sampling
@@ -59,7 +59,7 @@ class RunConfig(Training, Sampling):
         parts = {"data": f"data.{self.data.kind}"}
         if (function := getattr(self.data, "function", "")).startswith("gil_lightning."):
             parts["data.equation"] = f"equation.{function.rpartition('.')[2]}"
-        if self.model.spec:
+        if self.model.kind != CUSTOM:
             parts["model"] = f"model.{self.model.kind}"
         if self.trains_network:
             parts |= {"objective": f"objective.{self.objective.kind}", "recipe": f"recipe.{self.recipe}"}

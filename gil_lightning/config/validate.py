@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from gil_lightning.config.parts import CUSTOM, ModelConfig, ObjectiveConfig, model_kinds
+from gil_lightning.config.parts import CUSTOM, REGRESSOR, ModelConfig, ObjectiveConfig, model_kinds
 from gil_lightning.config.schema import DATA_KINDS, SHARED_WITH_MODEL, TARGET_FIELDS, RunConfig
 from gil_lightning.data.settings import DataSource
 from gil_lightning.utils import registry, rules
@@ -23,7 +23,7 @@ def _section(group: str, values: Any) -> dict[str, Any]:
         raise UserError(f"{group}.{target} is now {group}._target_: write `_target_: {section[target]}`.")
     if "_target_" in section:
         section[target] = TEXT.check(f"{group}._target_", section.pop("_target_"))
-        section.pop("kind", None)
+        section = {key: value for key, value in section.items() if key != "kind" or value == REGRESSOR}
     for key in ("_args_", "_recursive_"):
         if key in section:
             raise UserError(f"{group}.{key} is not supported: give each argument by its name.")
@@ -52,8 +52,8 @@ def parse_model(values: Any) -> ModelConfig:
     for kind, spec in kinds.items():
         if section.get("module") == spec.target and "kind" not in section:
             section = {key: value for key, value in section.items() if key != "module"} | {"kind": kind}
-    kind = one_of(*kinds, CUSTOM).check("model.kind", section.pop("kind", CUSTOM))
-    if kind != CUSTOM:
+    kind = one_of(*kinds, CUSTOM, REGRESSOR).check("model.kind", section.pop("kind", CUSTOM))
+    if kind in kinds:
         return ModelConfig(name, kind, kinds[kind].checked("model", section))
     if section.get("module") is None:
         raise UserError(f"model={name} needs model._target_=...")

@@ -189,9 +189,12 @@ class Request(ABC):
         opened: Callable[[RunConfig], tuple[RunConfig, DataSummary]],
     ) -> Tuner | None:
         """None where there is nothing to choose."""
-        space = Space.of(
-            lambda changes: self.run_with({**self.data_changes, **changes}), self.config, self.typed
-        )
+
+        def run_with(changes: Changes) -> RunConfig:
+            run = self.run_with({**self.data_changes, **changes})
+            return replace(run, model=replace(run.model, kind=question.run.model.kind))  # as it was opened
+
+        space = Space.of(run_with, self.config, self.typed)
         drawn = space.draw(self.search.tune)
         may_stop_early = tuning.runs_for_its_epochs(question.run) and "epochs" not in self.typed
         if len(drawn) == 1 and not may_stop_early:

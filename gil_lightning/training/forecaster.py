@@ -19,6 +19,7 @@ from gil_lightning.engines.choice import compiled_state, holds_weights, start_en
 from gil_lightning.models.base import Baseline
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.probe import probe
+from gil_lightning.models.regressor import Regressor, is_regressor
 from gil_lightning.models.seeds import seeded
 from gil_lightning.objectives.base import Batch, Objective
 from gil_lightning.objectives.losses import Compare, loss_of
@@ -47,7 +48,7 @@ def _builder(group: str, choice: Any, kinds: dict[str, registry.Spec]) -> Callab
 
 
 class Forecaster(MultiStepModule):
-    """Trains `model`: your nn.Module, in place, or one of ours by name.
+    """Trains `model`: your nn.Module, in place, a copy of a regressor, or one of ours by name.
 
     One Lightning epoch is `steps_per_epoch` optimiser steps, each on all the training trajectories.
     `loss` is mse, mae, huber, gaussian_nll or a function of (prediction, target). `settings` are `recipe`,
@@ -82,6 +83,7 @@ class Forecaster(MultiStepModule):
             objective = _builder("objective", objective, registry.objectives())()
         self.objective: Any = copy.copy(objective)
         self.fitting = Fitting()
+        model = Regressor(model, self.seed) if is_regressor(model) else model
         if isinstance(model, nn.Module):
             self.predictor = self._predictor_of(model)
         elif isinstance(model, type):

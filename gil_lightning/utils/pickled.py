@@ -27,13 +27,13 @@ INCIDENTAL = {"__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__firstl
 
 
 class CopyOf:
-    """Stands for an instance where a class is expected: each call returns a new copy of it."""
+    """Stands for an instance where a class is expected: each call returns a new copy, with these settings."""
 
     def __init__(self, instance: Any) -> None:
         self.instance = instance
 
-    def __call__(self, *_: Any) -> Any:
-        return deepcopy(self.instance)
+    def __call__(self, *_: Any, **settings: Any) -> Any:
+        return deepcopy(self.instance).set_params(**settings) if settings else deepcopy(self.instance)
 
 
 def dotted_name(target: Callable[..., Any], folder: Path, label: str) -> str:

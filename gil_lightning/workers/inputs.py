@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from gil_lightning.config import ModelConfig, RunConfig
+from gil_lightning.config.parts import CUSTOM, REGRESSOR
 from gil_lightning.data.settings import DataSource
 from gil_lightning.data.summary import DataSummary
 from gil_lightning.scores import check_scores
@@ -85,12 +86,15 @@ def _shape(run: RunConfig, summary: DataSummary) -> Shape:
 def _open_model(model: ModelConfig, summary: DataSummary) -> ModelConfig:
     if model.module is None:
         return model
-    model, columns = model.with_present_source(), summary.dim + len(summary.inputs)
+    columns = summary.dim + len(summary.inputs)
 
     from gil_lightning.models.predictor import Predictor  # torch takes long to import
     from gil_lightning.models.probe import probe
+    from gil_lightning.models.regressor import Regressor
     from gil_lightning.workers.measure import check_size
 
     check_size(model, columns)
-    probe(Predictor(model.network(columns, 0), summary.dim), columns, summary.steps, f"model={model.name}")
-    return model
+    if isinstance(network := model.network(columns, 0), Regressor):
+        return replace(model, kind=REGRESSOR).with_present_source()
+    probe(Predictor(network, summary.dim), columns, summary.steps, f"model={model.name}")
+    return replace(model, kind=CUSTOM).with_present_source()
