@@ -40,7 +40,8 @@ def dtw(path: np.ndarray, truth: np.ndarray) -> float:
         distances = cdist(part, true)
         if not np.isfinite(distances).all():  # tslearn would drop trailing NaN rows, and score what is left
             return math.nan
-        total += float(tslearn_metrics().dtw_path_from_metric(distances, metric="precomputed")[1])
+        # Unless told its backend, tslearn prints the array to find it.
+        total += float(tslearn_metrics().dtw_path_from_metric(distances, metric="precomputed", be="numpy")[1])
     return total
 
 

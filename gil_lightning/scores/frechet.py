@@ -11,7 +11,8 @@ from gil_lightning.scores.geometry import segments
 def frechet(path: np.ndarray, truth: np.ndarray) -> float:
     """The largest distance along the alignment that makes it least."""
     accumulated = tslearn_metrics().frechet_accumulated_matrix
-    squares = [accumulated(a, b, np.ones((len(a), len(b)), bool))[-1, -1] for a, b in segments(path, truth)]
+    parts = segments(path, truth)
+    squares = [accumulated(a, b, np.ones((len(a), len(b)), bool), be="numpy")[-1, -1] for a, b in parts]
     return float(np.max(squares) ** 0.5)
 
 

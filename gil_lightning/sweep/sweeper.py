@@ -5,9 +5,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from threading import Thread
 
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn
@@ -110,7 +108,6 @@ class Sweep:
         plain = [request for request in asked if not request.chooses_runs]
         if not (questions := [request for request in asked if request.chooses_runs]):
             self._add(plain).announce(self.study, self.workers)
-            Thread(target=import_module, args=["gil_lightning.report"], daemon=True).start()  # while jobs run
             return self.session.finish()
         tell_apart(questions)
         search = Search(questions, self.session)

@@ -30,6 +30,13 @@ def request_stop(number: int, _frame: Any = None) -> None:
     _received.append(number)
 
 
+def reset() -> None:
+    """In a forked process: leaves its parent's `deferred` blocks, and lets SIGTERM end it."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _deferring.clear()
+    _received.clear()
+
+
 @contextmanager
 def deferred(*numbers: int) -> Iterator[None]:
     """Within it, these signals only set the flag. Off the main thread, which gets none, it does nothing."""

@@ -2,44 +2,67 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
-from multiprocessing.connection import Pipe, wait
+from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
+import psutil
+
 from gil_lightning.utils import signals
+from gil_lightning.workers import forking
 from gil_lightning.workers.executor import Event
 from gil_lightning.workers.job import Job, note_failure
+from gil_lightning.workers.worker import preload, serve
 
 SECONDS_TO_SAVE = 3.5
 RETRY_SECONDS = 1.0  # after finding a job in another sweep's hands
-ONE_THREAD = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def _spawn(connection: Connection, lifeline: int, environment: Mapping[str, str]) -> psutil.Process:
+    """A plain subprocess, since multiprocessing would run a user's script again in each."""
+    search_path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    return psutil.Popen(
+        [sys.executable, "-P", "-m", "gil_lightning.workers.worker", str(connection.fileno())],
+        stdin=lifeline,
+        pass_fds=[connection.fileno()],
+        env={**os.environ, **forking.ONE_THREAD, **search_path, **environment},
+    )
 
 
 class Worker:
-    """A plain subprocess, since multiprocessing would run a user's script again in each."""
+    """A process that serves one device. Lightning and Adam start CUDA wherever they can see a GPU."""
 
-    def __init__(self, environment: Mapping[str, str], gpu: int | None) -> None:
-        """It serves one device. Lightning and Adam start CUDA wherever they can see a GPU."""
+    def __init__(self, environment: Mapping[str, str], gpu: int | None, fork: bool = False) -> None:
         self.gpu = gpu
         environment = {**environment, **({"CUDA_VISIBLE_DEVICES": ""} if gpu is None else {})}
         self.connection, theirs = Pipe()
-        search_path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        lifeline, self._lifeline = os.pipe()  # its stdin, which closes when this process ends in any way
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # it starts deaf to Ctrl-C
         try:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "gil_lightning.workers.worker", str(theirs.fileno())],
-                stdin=subprocess.PIPE,  # which closes when this process ends, however it does
-                pass_fds=[theirs.fileno()],
-                env={**os.environ, **dict.fromkeys(ONE_THREAD, "1"), **search_path, **environment},
-            )
+            self.process = (self._fork if fork else _spawn)(theirs, lifeline, environment)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
             theirs.close()
+            os.close(lifeline)
         self.job: Job | None = None
+
+    def _fork(self, connection: Connection, lifeline: int, environment: Mapping[str, str]) -> psutil.Process:
+        sys.stdout.flush()
+        if pid := os.fork():
+            return psutil.Process(pid)
+        try:
+            signals.reset()
+            self.connection.close()
+            os.close(self._lifeline)
+            os.dup2(lifeline, 0)
+            os.environ.update(environment)
+            sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # the progress bar redirects them
+            serve(connection)
+        finally:
+            os._exit(1)
 
     def give(self, job: Job) -> None:
         self.job = job
@@ -55,11 +78,15 @@ class Worker:
             return "died", f"Its worker {cause}" + (", perhaps for lack of memory." if code == -9 else ".")
 
     def end(self, seconds: float) -> int:
-        with self.process, self.connection:
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(seconds)
+        """Waits so long for it to exit, and then kills it. Returns its exit status."""
+        try:
+            return self.process.wait(seconds)
+        except psutil.TimeoutExpired:
             self.process.kill()
-        return self.process.returncode
+            return self.process.wait()
+        finally:
+            self.connection.close()
+            os.close(self._lifeline)
 
 
 class Pool:
@@ -72,8 +99,14 @@ class Pool:
         self.workers: list[Worker] = []
         self.deferring, self.has_begun = ExitStack(), False
 
+    def _forks(self) -> bool:
+        """Not with an environment of the user's, which libraries may read as they are imported."""
+        return not self.environment and forking.is_safe()
+
     def expect(self, runs: int) -> None:
-        while len(self.workers) < min(runs, self.size):
+        if runs and self._forks():
+            preload()
+        while len(self.workers) < min(runs, self.size) and not self._forks():
             self.workers.append(Worker(self.environment, None))
 
     def add(self, jobs: list[Job]) -> None:
@@ -114,7 +147,7 @@ class Pool:
             return suited[0]
         if len(self.workers) == self.size:
             self._dismiss(idle[0])
-        self.workers.append(Worker(self.environment, job.gpu))
+        self.workers.append(Worker(self.environment, job.gpu, job.gpu is None and self._forks()))
         return self.workers[-1]
 
     def _dismiss(self, idle: Worker) -> None:

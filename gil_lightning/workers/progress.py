@@ -22,7 +22,8 @@ class Display:
 
     def __init__(self) -> None:
         text = TextColumn("{task.description}", markup=False)
-        self.bar = Progress(BarColumn(), text, console=Console(), transient=True)
+        # It is drawn without a thread of its own, so that workers can be forked.
+        self.bar = Progress(BarColumn(), text, console=Console(), transient=True, auto_refresh=False)
         self.task = self.bar.add_task("")
         self.open_ended = False  # more jobs will come, so no time left can be told
         self.shares: dict[Job, float] = {}
@@ -91,7 +92,9 @@ class Display:
             if not self.line or now - self.printed > NOTEBOOK_SECONDS:
                 self.printed = now
                 self._overwrite(text)
-        elif not self.bar.console.is_terminal and (at_once or now - self.printed > LINE_SECONDS):
+        elif self.bar.console.is_terminal:
+            self.bar.refresh()
+        elif at_once or now - self.printed > LINE_SECONDS:
             self.printed = now
             self.say(text)
 

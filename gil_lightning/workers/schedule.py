@@ -56,7 +56,7 @@ def _job(members: list[Costed], gpu: int | None = None) -> Job:
 
 
 def _families(members: Iterable[Costed], packed: bool) -> list[list[Costed]]:
-    """Groups of runs that could share a job. The members of a pack may also differ in their rate of dropout."""
+    """Groups of runs that could share a job. Those of a pack may also differ in their rate of dropout."""
     families = defaultdict(list)
     for member in members:
         run = member.cost.run

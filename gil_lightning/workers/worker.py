@@ -6,9 +6,13 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from functools import cache
 from itertools import count
 from multiprocessing.connection import Connection
 
+import numpy as np
+
+from gil_lightning.scores.dtw import dtw
 from gil_lightning.store.lock import Busy
 from gil_lightning.utils.errors import Stopped
 from gil_lightning.workers.job import execute
@@ -17,7 +21,7 @@ JOBS_BETWEEN_FULL_COLLECTIONS = 50
 
 
 def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+    os.read(0, 1)
     os._exit(1)
 
 
@@ -29,15 +33,25 @@ def _collect(jobs_done: int) -> None:
     gc.freeze()
 
 
+@cache
+def preload() -> None:
+    """Imports all that training and scoring need, and has Numba load tslearn's DTW."""
+    gc.disable()  # importing torch and Lightning makes a million objects, and no garbage
+    try:
+        import gil_lightning.engines.fused
+        import gil_lightning.study.fit  # noqa: F401
+
+        dtw(np.zeros((2, 1)), np.zeros((2, 1)))
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
 def serve(connection: Connection) -> None:
     """Answers each job with any "progress", "status" and "warning", and then "busy" or "ended"."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent passes Ctrl-C on as SIGTERM
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    gc.disable()  # importing torch and Lightning makes a million objects, and no garbage
-    import gil_lightning.study.fit  # noqa: F401
-
-    gc.freeze()
-    gc.enable()
+    preload()
     jobs = count(1)
     with suppress(Stopped, EOFError, ConnectionError):
         while job := connection.recv():
