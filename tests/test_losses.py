@@ -72,9 +72,9 @@ def test_fit_takes_any_loss(loss):
 
 @pytest.mark.slow
 def test_a_model_twice_as_wide_learns_where_the_noise_is():
-    rng, x = np.random.default_rng(0), [np.zeros((20, 1))]
+    rng, x = np.random.default_rng(0), [np.zeros((320, 1))]
     for _ in range(100):
-        x.append(0.5 * x[-1] + rng.normal(size=(20, 1)) * np.exp(0.3 * x[-1] - 1))
+        x.append(0.5 * x[-1] + rng.normal(size=(320, 1)) * np.exp(0.3 * x[-1] - 1))
     paths, model = np.stack(x, 1), nn.Linear(1, 2)
     settings = {"recipe": "paper", "epochs": 1500, "lr": 0.02, "schedule": "cosine"}
     module = fitted(model, dataset(paths, paths), loss="gaussian_nll", **settings)
