@@ -30,7 +30,7 @@ scored_on: test # or validation, to tune by
 n_eval: 10 # evaluation starts
 engine: auto # auto, fused, torch or packed
 accelerator: auto # auto, cpu or gpu
-validations: 10 # times a run is scored
+validations: null # times a run is scored; null is 10, fewer under 1,000 epochs, and 1 under recipe=fit
 checkpoint_seconds: 20
 max_n: 64 # how far n_seq=auto goes
 max_points: null # how far n_points=auto goes; null is all of the recordings, or max_n trajectories

@@ -117,7 +117,7 @@ def test_the_keys_of_each_data_and_model(choice):
 def test_the_top_level_keys_and_their_defaults():
     typed = (
         "data=point model=rnn n_seq=1 p_drop=0 p_mask=0 input_noise=0 predict=next seed=0 epochs=25000 "
-        "lr=0.001 beta1=0.9 beta2=0.999 eps=1e-8 n_eval=10 engine=auto accelerator=auto validations=10 "
+        "lr=0.001 beta1=0.9 beta2=0.999 eps=1e-8 n_eval=10 engine=auto accelerator=auto validations=null "
         "checkpoint_seconds=20 workers=null out=multirun study=default objective=next_step "
         "schedule=constant weight_decay=0 clip=null context=1 scored_on=test tune=0 max_n=64"
     )

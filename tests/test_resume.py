@@ -14,6 +14,7 @@ from gil_lightning.utils.errors import Stopped
 
 pytestmark = pytest.mark.slow
 DROPOUT = "model=transformer p_drop=0.1 p_mask=0.1 input_noise=0.1 n_seq=2 epochs=40"
+FIT = "recipe=fit model=gru model.hidden=4 data.steps=20 n_seq=3 epochs=300"
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,9 @@ DROPOUT = "model=transformer p_drop=0.1 p_mask=0.1 input_noise=0.1 n_seq=2 epoch
         ("fused", DROPOUT, 12),
         ("fused", "n_seq=16 epochs=40", 1),
         ("fused", DROPOUT, 40),
+        ("fused", FIT, 7),
+        ("fused", FIT, 130),
+        ("torch", FIT + " epochs=40", 25),
         ("torch", DROPOUT, 12),
         ("torch", "n_seq=2 epochs=40", 7),
         ("torch", "epochs=40", 40),

@@ -11,7 +11,7 @@ from helpers import curves, files_of, folders, gil, outcome, outcomes, planned, 
 from gil_lightning import load_study
 
 pytestmark = pytest.mark.slow
-SWEEP = ("n_seq=1,2,...,3", "model=rnn,transformer", "p_drop=0.1", "epochs=60")
+SWEEP = ("n_seq=1,2,...,3", "model=rnn,transformer", "p_drop=0.1", "epochs=60", "validations=10")
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_a_run_folder_holds_what_is_promised(swept):
     promised = {"result.json", "rollouts.npz", "last.ckpt", "config.yaml", "run.log", "events.out"}
     assert names == promised | {"flow.npz"}
     result = json.loads((folder.path / "result.json").read_text(), parse_constant=pytest.fail)
-    stated = {"format": 2, "kind": "trajectory", "status": "done", "data": "point", "model": "transformer"}
+    stated = {"format": 3, "kind": "trajectory", "status": "done", "data": "point", "model": "transformer"}
     assert result | stated | {"n_seq": 3, "p_drop": 0.1, "epochs": 60, "engine": "fused"} == result
     assert result["dtw_se"] == pytest.approx(np.std(result["dtw"], ddof=1) / 10**0.5)
     arrays = folder.read_arrays("rollouts")

@@ -14,7 +14,7 @@ from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.settings import DataSource
 from gil_lightning.regression.settings import RegressionDataConfig
 from gil_lightning.training.settings import Training
-from gil_lightning.utils.rules import POSITIVE, identity_of, one_of, setting, values_of, whole
+from gil_lightning.utils.rules import POSITIVE, identity_of, one_of, optional, setting, values_of, whole
 
 DATA_KINDS: dict[str, type[DataSource]] = kinds.DATA_KINDS | {RegressionDataConfig.kind: RegressionDataConfig}
 SHARED_WITH_MODEL = ("p_drop", "p_mask")  # typed at the top level, held by the models that have them
@@ -27,7 +27,7 @@ class RunConfig(Training, Sampling):
     model: ModelConfig
     objective: ObjectiveConfig = ObjectiveConfig()
     accelerator: str = setting("auto", one_of("auto", "cpu", "gpu"), identity=False)
-    validations: int = setting(10, whole(1, 10_000), identity=False)
+    validations: int | None = setting(None, optional(whole(1, 10_000)), identity=False)
     checkpoint_seconds: float = setting(20.0, POSITIVE, identity=False)
     # Of a stored run: the revisions that it was made with, where they are not today's.
     old_revisions: dict[str, int] = field(default_factory=dict)
@@ -40,6 +40,11 @@ class RunConfig(Training, Sampling):
     def trains_network(self) -> bool:
         """Whether the settings of `Training` apply."""
         return self.kind == "trajectory" and self.model.by_gradient
+
+    @property
+    def times_scored(self) -> int:
+        """`validations`, or else ten times at least 100 epochs apart. A fit is scored only at its end."""
+        return self.validations or (1 if self.recipe == "fit" else min(10, max(1, self.epochs // 100)))
 
     @property
     def sampling(self) -> Sampling:

@@ -11,6 +11,7 @@ import numpy as np
 from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.base import Score
 from gil_lightning.scores.geometry import segments
+from gil_lightning.scores.memo import memoised
 
 
 @cache
@@ -31,6 +32,7 @@ def tslearn_metrics() -> ModuleType:
     return tslearn.metrics
 
 
+@memoised(10_000)
 def dtw(path: np.ndarray, truth: np.ndarray) -> float:
     """The sum of Euclidean distances along the best alignment. NaN for a path that is not finite."""
     from scipy.spatial.distance import cdist

@@ -6,8 +6,10 @@ from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.base import Score, for_demonstrations
 from gil_lightning.scores.dtw import tslearn_metrics
 from gil_lightning.scores.geometry import segments
+from gil_lightning.scores.memo import memoised
 
 
+@memoised(10_000)
 def frechet(path: np.ndarray, truth: np.ndarray) -> float:
     """The largest distance along the alignment that makes it least."""
     accumulated = tslearn_metrics().frechet_accumulated_matrix

@@ -4,6 +4,7 @@ import numpy as np
 
 from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.geometry import radius, second_half
+from gil_lightning.scores.memo import memoised
 
 AT_REST = 0.01  # of the true paths' radius
 WANDERING = 0.02  # of a path's own radius
@@ -30,6 +31,7 @@ def keeps_moving(true: np.ndarray, size: float) -> bool:
     return len(late) > 3 and radius([late]) > max(AT_REST * size, radius([early]) / 2)
 
 
+@memoised(1000)
 def wander(ends: list[np.ndarray]) -> bool:
     """Whether most of these second halves never repeat themselves. Any one may follow a cycle for a while."""
     return bool(np.median([mismatch(end) / radius([end]) for end in ends]) > WANDERING)

@@ -8,6 +8,7 @@ from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.base import EQUATION, Score
 from gil_lightning.scores.geometry import TOLERANCE, curve_distance, nearest, radius, second_half
 from gil_lightning.scores.long_run import keeps_moving, mismatch, wander
+from gil_lightning.scores.memo import memoised
 
 MOST = 0.9  # the share of a path that must lie on a wandering attractor
 REPEATING = 0.2  # of the true paths' mismatch
@@ -64,10 +65,15 @@ def _wandering(group: list[Attractor]) -> list[Attractor]:
 
 def attractors(attempt: Attempt) -> list[Attractor]:
     """One for each start."""
-    size = radius(attempt.truth)
+    return _attractors(attempt.truth, attempt.long_truth)
+
+
+@memoised(36)
+def _attractors(truth: list[np.ndarray], long_truth: list[np.ndarray]) -> list[Attractor]:
+    size = radius(truth)
     found: dict[int, Attractor] = {}
     moving: list[list[int]] = []  # the starts whose paths keep moving, by their attractor
-    for i, true in enumerate(attempt.long_truth):
+    for i, true in enumerate(long_truth):
         own, within = second_half(true), TOLERANCE * size
         if keeps_moving(true, size):
             within = min(within, 2 * TOLERANCE * radius([own]))  # distant starts must not widen it

@@ -1,14 +1,34 @@
 """A run's curves, settings and picture, for TensorBoard."""
 
-from collections.abc import Mapping, Sequence
+import io
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
+from PIL import Image, ImageDraw
+from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from torch.utils.tensorboard import SummaryWriter
+
+SIDE = 400  # pixels
+PALETTE = bytes.fromhex("ffffff bbbbbb 0072b2")  # the ground, true paths and generated ones
+
+
+def _picture(generated: np.ndarray, truth: np.ndarray) -> bytes:
+    """A PNG file. With Matplotlib and `add_image` it would take as long as all the rest of a short run."""
+    if truth.shape[2] == 1:
+        truth, generated = (np.dstack([np.indices(a.shape[:2])[1], a]) for a in (truth, generated))
+    low, high = np.nanmin(truth[..., :2], (0, 1)), np.nanmax(truth[..., :2], (0, 1))
+    span = np.where(high > low, high - low, 1) * (1.2, -1.2)
+    image, file = Image.new("P", (SIDE, SIDE)), io.BytesIO()
+    image.putpalette(PALETTE)
+    for colour, paths in enumerate((truth, generated), 1):
+        with np.errstate(all="ignore"):
+            pixels = SIDE * (0.5 + (paths[..., :2] - (low + high) / 2) / span).clip(-10, 10)
+        for path in pixels:
+            ImageDraw.Draw(image).line(path[np.isfinite(path).all(1)].ravel().tolist(), colour)
+    image.save(file, "png")
+    return file.getvalue()
 
 
 class Dashboard:
@@ -20,7 +40,7 @@ class Dashboard:
     def __init__(self, folder: Path, settings: Mapping[str, object]) -> None:
         for old in folder.glob("events.out.tfevents.*"):
             old.unlink(missing_ok=True)
-        self.writer = SummaryWriter(str(folder))
+        self.writer = SummaryWriter(str(folder), max_queue=1000)
         # TensorBoard drops a column unless every run gives it the same type: numbers, or else text.
         columns = {
             key: value if type(value) in (int, float) else str(value)
@@ -28,30 +48,24 @@ class Dashboard:
             if value is not None and not key.endswith((".kind", ".function", ".module"))
         }
         # Not add_hparams, which starts a second run in a subfolder, apart from this one's curves.
+        self._add(hparams_pb(columns, folder.name))
+
+    def _add(self, summary: Summary, step: int | None = None) -> None:
         assert self.writer.file_writer is not None
-        self.writer.file_writer.add_summary(hparams_pb(columns, folder.name))
+        self.writer.file_writer.add_summary(summary, step)
         self.writer.flush()
 
     def close(self) -> None:
         """Ends the writer's thread."""
         self.writer.close()
 
-    def scalars(self, tag: str, points: Sequence[tuple[int, float]]) -> None:
-        for step, value in points:
+    def scalars(self, points: Iterable[tuple[str, int, float]]) -> None:
+        """Each is a tag, a step and a value."""
+        for tag, step, value in points:
             self.writer.add_scalar(tag, value, step)
         self.writer.flush()
 
     def paths(self, tag: str, step: int, generated: np.ndarray, truth: np.ndarray) -> None:
         """Draws the first two coordinates, or the only one against time: generated in blue, true in grey."""
-        if truth.shape[2] == 1:
-            truth, generated = (np.dstack([np.indices(a.shape[:2])[1], a]) for a in (truth, generated))
-        canvas = FigureCanvasAgg(Figure(figsize=(4, 4), dpi=100))
-        axes = canvas.figure.add_axes((0, 0, 1, 1), xmargin=0.1, ymargin=0.1)
-        axes.set_axis_off()
-        axes.add_collection(LineCollection(list(truth[..., :2]), colors="#bbbbbb"))
-        axes.autoscale_view()
-        shown = list(generated[..., :2].clip(-1e30, 1e30))
-        axes.add_collection(LineCollection(shown, colors="#0072b2"), autolim=False)
-        canvas.draw()
-        self.writer.add_image(tag, np.asarray(canvas.buffer_rgba())[..., :3], step, dataformats="HWC")
-        self.writer.flush()
+        image = Summary.Image(height=SIDE, width=SIDE, encoded_image_string=_picture(generated, truth))
+        self._add(Summary(value=[Summary.Value(tag=tag, image=image)]), step)

@@ -5,6 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import torch
@@ -55,6 +56,12 @@ def _trainer(callbacks: list[Callback], gpu: int | None = None) -> Trainer:
     )
 
 
+@cache
+def _tester() -> Trainer:
+    """One Trainer scores all the runs of a process, since each new one searches every installed package."""
+    return _trainer([])
+
+
 def _train(runs: Sequence[OpenRun], gpu: int | None, report: Callable[[float], None]) -> None:
     first, modules = runs[0], list[Any](run.module for run in runs)
     for run in runs:
@@ -99,4 +106,5 @@ def fit(
                 _train(untrained, gpu, report)
             for each in together:
                 signals.raise_if_received()
-                each.folder.write_result(each.result(_trainer(each.callbacks())))
+                _tester().callbacks = each.callbacks()
+                each.folder.write_result(each.result(_tester()))

@@ -87,7 +87,7 @@ class OpenRun:
         history = self.module.history
         for tag, points in history.curves.items():
             if new := points[self._shown.get(tag, 0) :]:
-                self.dashboard.scalars(tag, new)
+                self.dashboard.scalars((tag, step, value) for step, value in new)
                 self._shown[tag] = len(points)
                 if noted and tag == "eval/dtw":
                     self.note(f"Epoch {history.step}: loss {history.loss:.3g}, DTW {new[-1][1]:.4g}")

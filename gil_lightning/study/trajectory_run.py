@@ -19,6 +19,7 @@ from gil_lightning.utils.errors import describe
 from gil_lightning.utils.rules import values_of
 
 SAMPLED = 1000  # numbers of the training data that a checkpoint keeps
+UNSHOWN = ("still_", "replay_", "noise_", "train_still_", "balanced_")  # metrics, in TensorBoard
 
 
 def forecaster_of(run: RunConfig, data: TrajectoryDataModule) -> Forecaster:
@@ -42,7 +43,7 @@ class TrajectoryRun(OpenRun):
     def __init__(self, run: RunConfig, folder: RunFolder, engine: str, warn: Callable[[str], None]) -> None:
         super().__init__(run, folder, engine, warn)
         self.data = TrajectoryDataModule(run.data.dataset(run.sampling))
-        self.module, self.scorer = forecaster_of(run, self.data), DTWCallback(watch=run.validations)
+        self.module, self.scorer = forecaster_of(run, self.data), DTWCallback(watch=run.times_scored)
         self.module.warn = warn
 
     def callbacks(self) -> list[Callback]:
@@ -87,9 +88,8 @@ class TrajectoryRun(OpenRun):
         trainer.test(self.module, self.data, verbose=False)
         found, history, data = self.scorer.evaluation, self.module.history, self.data.dataset
         assert found is not None
-        for name, value in ({"dtw": found.dtw_mean} | found.metrics).items():
-            if not name.startswith(("still_", "replay_", "noise_", "train_still_", "balanced_")):
-                self.dashboard.scalars(f"eval/{name}", [(history.step, value)])
+        scores = ({"dtw": found.dtw_mean} | found.metrics).items()
+        self.dashboard.scalars((f"eval/{k}", history.step, v) for k, v in scores if not k.startswith(UNSHOWN))
         truth = found.rollouts.get("truth", found.rollouts["train"])
         self.dashboard.paths("eval/paths", history.step, found.rollouts["generated"], truth)
         self.note(f"Epoch {history.step}: {found.status}, DTW {found.dtw_mean:.4g}")

@@ -63,7 +63,7 @@ class Cost:
     def scoring_seconds(self) -> float:
         run, steps = self.run, self.shape.scored_steps
         once = steps * GENERATED_STEP_SECONDS + run.n_eval * steps * min(steps, LONGEST_ALIGNED) * 1e-8
-        return 0.3 + once * (run.validations if run.trains_network else 4)
+        return 0.1 + once * (run.times_scored if run.trains_network else 4)
 
     def epoch_seconds(self, trajectories: float) -> float:
         """The time of one gradient over so many trajectories, on one core."""
