@@ -7,7 +7,7 @@ from helpers import ROOT, make_run, planned, predictor_of, trained
 from torch import nn
 
 from gil_lightning import load_run
-from gil_lightning.analysis.dynamics import Box, dynamics_of, spread_over
+from gil_lightning.analysis.dynamics import BoundingBox, dynamics_of, spread_over
 from gil_lightning.data.flows import duffing, lorenz
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.runge_kutta import runge_kutta
@@ -36,12 +36,14 @@ class Equation(nn.Module):
 
 def fixed_points(model, points):
     with dynamics_of(model, "it") as dynamics:
-        return dynamics.fixed_points(box := Box(np.array(points)), spread_over(box, np.array(points)))
+        return dynamics.fixed_points(box := BoundingBox(np.array(points)), spread_over(box, np.array(points)))
 
 
 def exponents(model, starts, count=None, steps=300):
     with dynamics_of(model, "it") as dynamics:
-        return dynamics.exponents(Box(np.array(starts)), np.array(starts)[:, None], count, steps, None)
+        return dynamics.exponents(
+            BoundingBox(np.array(starts)), np.array(starts)[:, None], count, steps, None
+        )
 
 
 @pytest.mark.parametrize(("damping", "stable"), [(0.5, [True, False, True]), (-0.5, [False] * 3)])

@@ -18,7 +18,7 @@ inputs: null # columns that drive the system, as in [torque]: given at every ste
 shift_inputs: null # true if a row holds the input that led to its point, not the one that follows it
 observe: null # the coordinates that a model sees, as in [0]; null is all
 rank_by: dtw
-scale: shared # shared, per_axis or none
+scale: auto # shared for the axes of one position, else per_axis; or none
 split: rotate # the seeds hold out each recording in turn; or random. See docs/splits.md
 test: null # or name the recordings to score, as in [trial2,trial5]
 test_rows: null # or a test record: these rows, [first,end],

@@ -22,7 +22,7 @@ STARTS, SETTLING = 128, 10  # of the search, and the steps for which each is hel
 STEPS, MOST_STATE = 5000, 4200
 
 
-class Box:
+class BoundingBox:
     """The bounding box of points [·, D]."""
 
     def __init__(self, points: np.ndarray) -> None:
@@ -32,6 +32,9 @@ class Box:
 
     def is_near(self, points: np.ndarray) -> np.ndarray:
         return (np.abs(points - self.centre) <= MARGIN * self.half).all(1)
+
+
+Box = BoundingBox  # until its importers have switched
 
 
 class Dynamics:
@@ -70,14 +73,18 @@ class Dynamics:
             )
         return (found - self.scaling.centre[self.dim :]) / self.scaling.size[self.dim :]
 
-    def _size(self, z: np.ndarray, box: Box) -> np.ndarray:
+    def _size(self, z: np.ndarray, box: BoundingBox) -> np.ndarray:
         """A unit for each component."""
         state = np.abs(z[np.isfinite(z).all(1), self.dim :]).max(0, initial=0)
         own = box.half / self.scaling.size[: self.dim]
         return np.r_[own, np.maximum(state, min(1, own.max()))]
 
     def fixed_points(
-        self, box: Box, starts: np.ndarray, inputs: ArrayLike | None = None, iterations: int = maps.ITERATIONS
+        self,
+        box: BoundingBox,
+        starts: np.ndarray,
+        inputs: ArrayLike | None = None,
+        iterations: int = maps.ITERATIONS,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Those near `box` that are reached from `starts`, in order, and whether each is stable."""
         drive, held = (
@@ -91,7 +98,12 @@ class Dynamics:
         return self.scaling.to_data(z[:, : self.dim]), maps.attracts(maps.eigenvalues(f, z, size))
 
     def exponents(
-        self, box: Box, prefix: np.ndarray, count: int | None, steps: int | None, inputs: ArrayLike | None
+        self,
+        box: BoundingBox,
+        prefix: np.ndarray,
+        count: int | None,
+        steps: int | None,
+        inputs: ArrayLike | None,
     ) -> np.ndarray:
         """Per step and largest first, as the mean over the paths that begin with `prefix` [N, P, D]."""
         drive, given = self._drive(inputs, may_vary=True), max(prefix.shape[1] - 1, self.state.warm_up)
@@ -117,7 +129,7 @@ class Dynamics:
         return np.sort(found[~lost], 1).mean(0)[::-1]
 
 
-def spread_over(box: Box, points: np.ndarray) -> np.ndarray:
+def spread_over(box: BoundingBox, points: np.ndarray) -> np.ndarray:
     """Starts for the search: half lie among the data's `points`, and half anywhere near their box."""
     rng, points = np.random.default_rng(0), points[np.isfinite(points).all(1)]
     anywhere = box.centre + MARGIN * box.half * rng.uniform(-1, 1, (STARTS // 2, len(box.half)))

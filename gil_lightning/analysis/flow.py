@@ -8,7 +8,7 @@ import torch
 from scipy.ndimage import minimum_filter
 
 from gil_lightning.analysis import maps
-from gil_lightning.analysis.dynamics import Box, dynamics_of
+from gil_lightning.analysis.dynamics import BoundingBox, dynamics_of
 from gil_lightning.data.dataset import Dataset, observed
 from gil_lightning.data.settings import DataSource, EquationSource
 from gil_lightning.models.runge_kutta import runge_kutta
@@ -22,12 +22,12 @@ SLOWEST, ITERATIONS = 8, 20  # starts of the search for fixed points, and its le
 MOST_STATE = 256  # past it, that search would take longer than a short run
 
 
-def _grid(box: Box) -> np.ndarray:
+def _grid(box: BoundingBox) -> np.ndarray:
     """[SIDE², 2], with x running fastest."""
     return box.centre + box.half * np.stack(np.meshgrid(*[np.linspace(-1, 1, SIDE)] * 2), -1).reshape(-1, 2)
 
 
-def _slowest(box: Box, change: np.ndarray) -> np.ndarray:
+def _slowest(box: BoundingBox, change: np.ndarray) -> np.ndarray:
     """The points of the grid that move less than their neighbours."""
     speed = np.nan_to_num(np.hypot(*(change / box.half).T), nan=np.inf).reshape(SIDE, SIDE)
     lowest = np.flatnonzero(speed == minimum_filter(speed, 3))
@@ -52,7 +52,7 @@ def _truth(
     equation: _Equation, corners: tuple[float, ...]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]] | None:
     """The true paths into the grid, and the true flow. None where the plane does not determine it."""
-    system, box = equation.source.equation(), Box(np.reshape(corners, (2, 2)))
+    system, box = equation.source.equation(), BoundingBox(np.reshape(corners, (2, 2)))
     if system.dim != 2 or system.fold:
         return None
     order = observed(["x", "y"], equation.source.observe)
@@ -79,12 +79,23 @@ def _truth(
     return np.stack(path, 1), true
 
 
+def _has_memory(model: TrainedModel, grid: np.ndarray) -> bool:
+    """Whether the model's prediction at a point depends on the points before it."""
+    now = model.layout.scaling.to_model(grid)[:, None]
+    paths = [
+        np.concatenate([np.repeat(past, PAST, 1), now], 1) for past in (now, np.roll(now, SIDE**2 // 3, 0))
+    ]
+    with evaluating(model.predictor):
+        one, other = (model.predictor(torch.from_numpy(p).to(model.predictor.like))[:, -1] for p in paths)
+    return not torch.allclose(one, other, 1e-5, 1e-6, equal_nan=True)
+
+
 def flow(model: TrainedModel, data: Dataset, source: DataSource) -> dict[str, np.ndarray] | None:
     """The arrays of flow.npz, in the data's units. None unless two coordinates are all that there is."""
     if data.dim != 2 or data.inputs:
         return None
     known = np.concatenate([*data.scored, *(data.train if data.examples is None else data.examples)])
-    box, scaling = Box(known), model.layout.scaling
+    box, scaling = BoundingBox(known), model.layout.scaling
     paths, true = _grid(box)[:, None], dict[str, np.ndarray]()
     with np.errstate(all="ignore"):
         if isinstance(source, EquationSource):
@@ -96,6 +107,9 @@ def flow(model: TrainedModel, data: Dataset, source: DataSource) -> dict[str, np
         change = scaling.to_data(points[:, -1].double().cpu().numpy()) - paths[:, -1]
         change[~np.isfinite(change)] = np.nan
         arrays = {"grid": paths[:, -1].reshape(SIDE, SIDE, 2), "learned": change.reshape(SIDE, SIDE, 2)}
+        arrays["memory"] = np.array(_has_memory(model, paths[:, -1]))
+        if arrays["memory"]:  # its flow is no function of the plane
+            return arrays | true
         with suppress(UserError), dynamics_of(model, "The model") as dynamics:
             if dynamics.packing.size <= MOST_STATE:
                 fixed = dynamics.fixed_points(box, _slowest(box, change), iterations=ITERATIONS)

@@ -8,6 +8,7 @@ import numpy as np
 from gil_lightning.data.dataset import Dataset, axis_names
 from gil_lightning.data.pool import Pool, splitter_of
 from gil_lightning.data.sampling import Sampling
+from gil_lightning.data.settings import AUTO_SCALE
 from gil_lightning.utils import rules
 from gil_lightning.utils.errors import UserError
 
@@ -32,6 +33,18 @@ def _frames(paths: Any) -> list[Any]:
     if frames and len(frames) < len(listed):
         raise UserError("Give every trajectory as a DataFrame, or none: arrays have no names to match.")
     return _matched(frames) if frames else []
+
+
+def by_name(given: Any, names: Sequence[str]) -> Any:
+    """The columns `names` of a DataFrame, or of each in a list. Anything without column names is unchanged."""
+    if isinstance(given, list | tuple) and given and hasattr(given[0], "columns"):
+        return [by_name(frame, names) for frame in given]
+    own = list(getattr(given, "columns", ()))
+    if not own or not all(isinstance(name, str) for name in own):
+        return given
+    if missing := [name for name in names if name not in own]:
+        raise UserError(f"The DataFrame has no column {missing[0]}. It needs {', '.join(names)}.")
+    return given[list(names)].to_numpy()
 
 
 def _untensored(paths: Any) -> Any:
@@ -109,14 +122,14 @@ def named_paths(
 
 def pool_of(
     paths: Any,
-    scale: str = "shared",
+    scale: str = "auto",
     columns: Sequence[str] | None = None,
     inputs: int | Sequence[str | int] = 0,
     dt: float | None = None,
 ) -> Pool:
     """Trajectories in memory, ready to be split. `columns` and `inputs` are those of `named_paths`."""
     paths, columns, driving = named_paths(paths, columns, inputs)
-    splitter, scale = splitter_of(paths, inputs=len(driving)), rules.SCALE.check("scale", scale)
+    splitter, scale = splitter_of(paths), AUTO_SCALE.check("scale", scale)
     return Pool(
         paths,
         columns,

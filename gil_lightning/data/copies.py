@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from gil_lightning.data.scaling import half_ranges
+from gil_lightning.data.windows import Overlap, exact_overlaps, placed
 
 # The largest difference between copies, as a share of their spread. Two runs of one system may lie close,
 # but they differ smoothly, while rounding and jitter are rough. Pieces have many more chances to match.
@@ -54,7 +55,7 @@ def _wholes(paths: list[np.ndarray]) -> list[tuple[int, int, int]]:
     return pairs
 
 
-def _pieces(paths: list[np.ndarray]) -> list[tuple[int, int]]:
+def _pieces(paths: list[np.ndarray]) -> list[Overlap]:
     """Pairs that match step for step at some lag, over all that they then share."""
     lengths, points = np.array([len(path) for path in paths]), np.concatenate(paths)
     first, owner = lengths.cumsum() - lengths, np.repeat(np.arange(len(paths)), lengths)
@@ -84,7 +85,7 @@ def _pieces(paths: list[np.ndarray]) -> list[tuple[int, int]]:
     spreads = np.array([_spread(path) for path in paths])[found[:, 0]]
     likely = np.linalg.norm(these - those, axis=2).mean(1) <= 4 * ROUGH_PIECE * spreads
     return [
-        (a, b)
+        Overlap(int(a), int(b), int(j - first[b] - i + first[a]))
         for a, b, i, j, n in found[likely]
         if _likeness(points[i : i + n], points[j : j + n], EXACT, ROUGH_PIECE) == COPY
     ]
@@ -96,22 +97,42 @@ def _joined(count: int, pairs: list[tuple[int, int]]) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
-def _labels(paths: list[np.ndarray]) -> np.ndarray:
+def _labels(paths: list[np.ndarray]) -> tuple[np.ndarray, dict[int, tuple[int, int]]]:
+    """A label for each path, the same for copies, and the places of those that overlap another."""
     half, centre = half_ranges(paths), paths[0][0]
     even = [(path - centre) / np.where(half > 0, half, np.inf) for path in paths]
-    wholes = _wholes(even)
-    copies = [(a, b) for a, b, likeness in wholes if likeness == COPY] + _pieces(even)
+    overlaps = [*exact_overlaps(paths), *_pieces(even)]
+    places = placed(overlaps)
+    # A part joins one recording that holds it. Joining two would make copies of windows that only overlap.
+    holder = {}
+    for a, b, lag in [*overlaps, *((b, a, -lag) for a, b, lag in overlaps)]:
+        if lag >= 0 and lag + len(paths[a]) <= len(paths[b]) and (len(paths[a]), b) < (len(paths[b]), a):
+            holder[a] = b
+    wholes = [pair for pair in _wholes(even) if not _shifted(places, *pair[:2])]
+    copies = [(a, b) for a, b, likeness in wholes if likeness == COPY] + list(holder.items())
     labels = _joined(len(paths), copies + [(a, b) for a, b, likeness in wholes if likeness == ALIKE])
     # Where most recordings are alike, they are trials of one motion.
-    return _joined(len(paths), copies) if 2 * np.bincount(labels).max() > len(paths) else labels
+    return _joined(len(paths), copies) if 2 * np.bincount(labels).max() > len(paths) else labels, places
 
 
-def families(paths: list[np.ndarray]) -> list[list[int]]:
-    """The paths' numbers, with copies together and the longest of them first."""
-    numbers: dict[bytes, int] = {}
-    which = [numbers.setdefault(path.tobytes(), len(numbers)) for path in paths]
-    distinct = list(dict(zip(which, paths, strict=True)).values())
+def _shifted(places: dict[int, tuple[int, int]], a: int, b: int) -> bool:
+    """Whether two paths begin at different points of one record."""
+    return a in places and b in places and places[a][0] == places[b][0] and places[a] != places[b]
+
+
+def repeats(paths: list[np.ndarray]) -> tuple[list[list[int]], dict[int, tuple[int, int]]]:
+    """The paths' numbers with copies together, the longest first, and the `windows.placed` of overlaps."""
+    firsts: dict[bytes, int] = {}
+    same = [firsts.setdefault(path.tobytes(), i) for i, path in enumerate(paths)]
+    distinct = list(firsts.values())
+    if len(distinct) == 1:
+        return [list(range(len(paths)))], {}
+    labels, places = _labels([paths[i] for i in distinct])
+    number = {first: k for k, first in enumerate(distinct)}
     found: dict[int, list[int]] = {}
-    for i, label in enumerate(_labels(distinct)[which] if len(distinct) > 1 else which):
-        found.setdefault(label, []).append(i)
-    return [sorted(family, key=lambda i: -len(paths[i])) for family in found.values()]
+    at = {}
+    for i, first in enumerate(same):
+        found.setdefault(labels[number[first]], []).append(i)
+        if place := places.get(number[first]):
+            at[i] = distinct[place[0]], place[1]
+    return [sorted(family, key=lambda i: -len(paths[i])) for family in found.values()], at

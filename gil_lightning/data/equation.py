@@ -55,6 +55,8 @@ def largest_exponent(source: EquationSource, sampling: Sampling, stream: int) ->
         long_run = _states(source, sampling, stream, sampling.n_eval, source.horizon)
         count, points = long_run.shape[:2]
         half = half_ranges(list(long_run))[: system.dim]
+        if system.fold:  # a clock or an angle grows without end, and its size is that of a turn
+            half = np.minimum(half, half_ranges([system.fold(path) for path in long_run])[: system.dim])
         firsts = [(i, first + sampling.warm_up - 1) for i, first in places(count, points, sampling.warm_up)]
 
         def gap(i: int, first: int, nudge: np.ndarray, steps: int) -> np.ndarray:
@@ -97,6 +99,7 @@ def dataset(source: EquationSource, sampling: Sampling) -> Dataset:
     stream = TUNING if sampling.scored_on == "validation" else EVALUATION
     long_run = _paths(source, sampling, stream, sampling.n_eval, source.horizon)
     half = half_ranges(list(pool[:EXAMPLES]))
+    is_mixed = source.scale == "none" and bool(drowning(list(pool[:EXAMPLES]), columns, source.scale))
     return Dataset(
         train,
         list(long_run[:, : system.steps + 1]),
@@ -106,7 +109,7 @@ def dataset(source: EquationSource, sampling: Sampling) -> Dataset:
         sampling.warm_up,
         system.dt,
         partial(_validation, source, sampling),
-        weights=axis_weights(half[:dim], source.scale),
+        weights=axis_weights(half[:dim], "per_axis" if is_mixed else source.scale),
         long_run=long_run,
         noise_free=exact,
         examples=pool[:EXAMPLES, :, :dim],

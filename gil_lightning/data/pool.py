@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 
 from gil_lightning.data.dataset import Dataset, axis_weights, digest
+from gil_lightning.data.hidden_state import CONTEXT, needed_context
+from gil_lightning.data.pieces import Piece
 from gil_lightning.data.sampling import EVALUATION, Sampling
 from gil_lightning.data.scaling import Scaling, half_ranges
-from gil_lightning.data.split import Piece, Splitter
+from gil_lightning.data.split import Splitter
+from gil_lightning.data.units import chosen_scale, spans
 
+LEAST_GAP = 10  # points, in a record of 400 or more
 DEMONSTRATIONS = 10  # recordings replayed against the held-out ones
 
 
@@ -23,35 +27,66 @@ class Pool:
     columns: list[str]
     inputs: list[str]
     splitter: Splitter
-    scale: str
+    scale: str  # auto is replaced by what it means
     dt: float | None = None
     time_unit: str | None = None
     measured: list[np.ndarray] | None = None  # for each path, False at the points that were filled in
     hides: bool = False  # data.observe left out a coordinate
 
+    def __post_init__(self) -> None:
+        if self.scale == "auto":
+            vars(self)["scale"] = chosen_scale(self.paths, self.columns)
+        if self.hides or self.inputs or len(self.columns) == 1:
+            vars(self)["splitter"] = replace(self.splitter, drawable=False)
+
+    @cached_property
+    def _spans(self) -> np.ndarray:
+        return spans(self.paths, self.columns)
+
     @cached_property
     def context(self) -> int:
-        return 1
+        """The true points that reveal the state. A named test has no say, and a quarter of a path is the most."""
+        splitter, moving = self.splitter, np.flatnonzero(self._spans)
+        paths = [path[:, moving] for path in splitter.untested(self.paths)]
+        varies = np.ptp(np.concatenate(paths), axis=0) > 0 if paths else moving < 0
+        dim = int((moving[varies] < len(self.columns)).sum())
+        needed = needed_context([path[:, varies] for path in paths], dim) if dim else 1
+        shortest = min(splitter.lengths)
+        if len(splitter.families) == 1:  # tuning judges by a twelfth of the record
+            shortest = min(shortest, splitter.typical_length // 12)
+        return min(
+            max(needed, CONTEXT[0] * self.hides), max(shortest // 4, min(2, min(splitter.lengths) - 1))
+        )
+
+    @property
+    def hidden(self) -> str | None:
+        """A clause that says why one point does not determine a path. None where it does."""
+        if self.context == 1:
+            return None
+        if self.hides:
+            return "data.observe hides a coordinate, so one point does not determine a path"
+        return f"In these recordings one point of {', '.join(self.columns)} does not determine the next"
 
     def dataset(self, sampling: Sampling) -> Dataset:
-        sampling = replace(sampling, context=sampling.context or self.context)
+        if sampling.context is None:
+            sampling = replace(sampling, context=1 if self.splitter.is_drawing(sampling) else self.context)
         split, dim = self.splitter.checked(sampling), len(self.columns)
         trained = split.training(sampling)
         train, truth, pool = (_cut(self.paths, each) for each in (trained, split.scored, split.pool))
-        half = half_ranges(truth + pool)
+        wider = np.where(self._spans > 0, half_ranges(pool), 0)
         box = train[0].min(0)[:dim], train[0].max(0)[:dim]
         shown = [piece.part(len(truth[0])) for piece in split.pool[:1]] if split.in_time else split.pool
         return Dataset(
             train,
             truth,
-            Scaling.fit(train, self.scale, len(self.inputs), half_ranges(pool)),
+            Scaling.fit(train, self.scale, len(self.inputs), wider),
             self.columns,
             self.inputs,
             sampling.warm_up,
             self.dt or 1.0,
             _cut(self.paths, self.splitter.unused(split, sampling)).copy,
             held_out=[self.splitter.name_of(piece) for piece in split.scored],
-            weights=axis_weights(half[:dim], self.scale),
+            weights=axis_weights(self._spans[:dim], self.scale),
             free_starts=None if truth else sampling.stream(EVALUATION).uniform(*box, (sampling.n_eval, dim)),
             demonstrations=_cut(self.paths, shown[:DEMONSTRATIONS]) if truth else [],
             measured=self.measured and _cut(self.measured, split.scored or trained),
@@ -68,7 +103,7 @@ def _cut(arrays: Sequence[np.ndarray], pieces: Sequence[Piece]) -> list[np.ndarr
     return [arrays[piece.path][piece.start : piece.stop] for piece in pieces]
 
 
-def memory_of(record: np.ndarray) -> int:
+def _memory(record: np.ndarray) -> int:
     """The steps after which every column's autocorrelation has once been below 1/e."""
     centred = record - record.mean(0)
     spectrum = np.abs(np.fft.rfft(centred, 2 * len(record), axis=0)) ** 2
@@ -79,17 +114,15 @@ def memory_of(record: np.ndarray) -> int:
 _repeats: dict[str, Any] = {}  # of the paths last seen, which every run of a sweep shares
 
 
-def splitter_of(
-    paths: list[np.ndarray], names: Sequence[str] | None = None, inputs: int = 0, copies: bool = True
-) -> Splitter:
+def splitter_of(paths: list[np.ndarray], names: Sequence[str] | None = None, copies: bool = True) -> Splitter:
     """Without `copies`, every recording counts as a trial of its own."""
-    from gil_lightning.data.copies import families  # SciPy takes long to import
+    from gil_lightning.data.copies import repeats  # SciPy takes long to import
 
     if copies and (key := digest(paths)) not in _repeats:
         _repeats.clear()
-        _repeats[key] = families(paths), {}
+        _repeats[key] = repeats(paths)
     found, places = _repeats[key] if copies else ([[i] for i in range(len(paths))], {})
     record = paths[found[0][0]]
-    gap = min(max(memory_of(record), 10), len(record) // 40 + 1) if len(found) == 1 else 0
+    gap = min(max(_memory(record), LEAST_GAP), len(record) // 40 + 1) if len(found) == 1 else 0
     names = list(names or map(str, range(len(paths))))
-    return Splitter(found, names, [len(path) for path in paths], places, gap, inputs > 0)
+    return Splitter(found, names, [len(path) for path in paths], places, gap)

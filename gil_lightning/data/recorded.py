@@ -10,7 +10,8 @@ from gil_lightning.data.recordings.read import Recordings, read_recordings
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.sampling import MAX_POINTS, Sampling
 from gil_lightning.data.split import Splitter
-from gil_lightning.data.summary import DataSummary, copying, drowning
+from gil_lightning.data.summary import DataSummary, copying, drowning, overlapping
+from gil_lightning.data.windows import Overlap, exact_overlaps, placed
 from gil_lightning.utils.errors import UserError
 
 SAME_STEP = 0.01  # the most by which the time steps of a test record and the training data may differ
@@ -52,12 +53,15 @@ def _read_test(config: RecordingConfig, found: Recordings) -> Recordings | None:
     return replace(test, paths=[path.take(order, 1) for path in test.paths])
 
 
+def _is_same_table(config: RecordingConfig) -> bool:
+    """Whether the test record differs from the training data in its rows alone."""
+    test, own = (os.path.realpath(_absolute(path)) for path in (config.test_path or config.path, config.path))
+    return test == own and config.test_columns in (None, config.columns)
+
+
 def _offset_of_test_rows(config: RecordingConfig, found: Recordings) -> int | None:
     """The point of the record at which data.test_rows begin. None where they lie outside data.rows."""
-    same_file = os.path.realpath(_absolute(config.test_path or config.path)) == os.path.realpath(
-        _absolute(config.path)
-    )
-    if not config.test_rows or not same_file or config.test_columns not in (None, config.columns):
+    if not config.test_rows or not _is_same_table(config):
         return None
     (first, end), (start, stop) = config.rows or (0, config.test_rows[1]), config.test_rows
     if stop <= first or end <= start:
@@ -78,6 +82,9 @@ def _with_test(config: RecordingConfig, found: Recordings, test: Recordings, spl
     if (offset := _offset_of_test_rows(config, found)) is not None:
         for i, path in enumerate(test.paths):
             places[count + i], offset = (0, offset), offset + len(path)
+    elif config.copies != "ignore" and not (config.test_rows and _is_same_table(config)):
+        known = [Overlap(i, record, offset) for i, (record, offset) in places.items()]
+        places = placed([*known, *exact_overlaps(found.paths + test.paths)])
     rows = "[{}:{}]".format(*config.test_rows) if config.test_rows else ""
     return replace(
         splitter,
@@ -90,7 +97,7 @@ def _with_test(config: RecordingConfig, found: Recordings, test: Recordings, spl
 
 def _pool(config: RecordingConfig, found: Recordings, test: Recordings | None) -> Pool:
     """With the test record, and without the coordinates that data.observe hides."""
-    splitter = splitter_of(found.paths, found.names, len(found.inputs), config.copies != "ignore")
+    splitter = splitter_of(found.paths, found.names, config.copies != "ignore")
     splitter = replace(
         splitter, rotate=config.split == "rotate", test=config.test or (), reserve=config.reserve
     )
@@ -155,15 +162,20 @@ def summary(config: RecordingConfig) -> DataSummary:
         raise UserError("data.export works with preview only: python -m gil_lightning preview ...")
     found, pool, points = _open(config)
     test_path = config.test_path and _absolute(config.test_path)
+    is_own = config.scale == "auto" and pool.scale == "per_axis"
+    scaling = [
+        "Each coordinate has a scale of its own, and they weigh alike in a goal that is a share."
+    ] * is_own
     return DataSummary(
         replace(config, path=_absolute(config.path), test_path=test_path, scale=pool.scale, digest=points),
         pool.columns,
         pool.inputs,
         max(map(len, pool.paths)) - 1,
-        found.notes,
+        [*found.notes, *overlapping(pool.splitter), *scaling],
         _warnings(found, pool),
         pool.splitter,
         pool.context,
+        pool.hidden,
         dt=pool.dt,
         time_unit=pool.time_unit,
         sample=replace(pool.dataset(Sampling(n_eval=1)), scores=config.wanted_scores),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, cast
 
-from gil_lightning.data.settings import FLAG, NAMES, TrajectorySource
+from gil_lightning.data.settings import AUTO_SCALE, FLAG, NAMES, TrajectorySource
 from gil_lightning.utils import rules
 from gil_lightning.utils.rules import TEXT, optional, setting
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 class RecordedSource(TrajectorySource):
     """The base of `RecordingConfig`, which adds the settings that say how the files are read."""
 
+    scale: str = setting("auto", AUTO_SCALE)
     observe: tuple[str | int, ...] | None = setting(None, optional(rules.COLUMNS))
     split: str = setting("rotate", rules.one_of("random", "rotate"))
     test: tuple[str | int, ...] | None = setting(None, optional(NAMES))  # the recordings that are scored

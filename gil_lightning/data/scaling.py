@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 DROWNED = 20  # a range this many times smaller than another is lost within a goal of 5%
+JITTER = 1e-3  # of a column's value, or of a wider range: variation below it is no motion
 ROUNDING = 1e-13  # of a value: a column that varies by less is constant
 
 
@@ -13,6 +14,19 @@ def half_ranges(paths: list[np.ndarray]) -> np.ndarray:
     points = np.concatenate(paths)
     half = np.ptp(points, axis=0) / 2
     return np.where(half > ROUNDING * np.abs(points).max(0), half, 0.0)
+
+
+def is_white(paths: list[np.ndarray]) -> np.ndarray:
+    """For each column, whether its values are uncorrelated from one point to the next three."""
+    points = np.concatenate(paths)
+    centred = points - points.mean(0)
+    owner = np.repeat(np.arange(len(paths)), [len(path) for path in paths])
+    white, limit = np.full(points.shape[1], True), min(max(0.25, 3 / len(points) ** 0.5), 0.6)
+    for lag in (1, 2, 3):
+        if (within := owner[lag:] == owner[:-lag]).any():
+            covariance = (centred[lag:] * centred[:-lag])[within].mean(0)
+            white &= np.abs(covariance) <= limit * centred.var(0)
+    return white
 
 
 @dataclass(frozen=True)
@@ -28,19 +42,23 @@ class Scaling:
     ) -> "Scaling":
         """Into [-1, 1], with one scale for all coordinates ("shared") or one each ("per_axis").
 
-        Each input has its own. A column that is constant in `paths` is zero to the model at any size.
-        It takes its half range in `wider`, or else the smallest size, so that it keeps the data's units.
+        Each input has its own. `wider` holds the half ranges of more data, zero for a constant column. A column
+        that is constant in `paths`, but for jitter, takes its half range there, or else the smallest size.
         """
         points = np.concatenate(paths)
         low, high = points.min(0), points.max(0)
         if mode == "none":
             return Scaling(np.zeros_like(low), np.ones_like(low))
-        size, dim = np.zeros_like(low), len(low) - inputs
-        for half in (half_ranges(paths), size if wider is None else wider.copy()):
+        own, dim = half_ranges(paths), len(low) - inputs
+        wider = own if wider is None else wider
+        still = (wider == 0) | (own < JITTER * wider) | (is_white(paths) & (DROWNED * own < wider))
+        size = np.zeros_like(low)
+        for half in (np.where(still, 0, own), wider.copy()):
             if mode == "shared":
                 half[:dim] = half[:dim].max()
             size = np.where(size > 0, size, half)
-        return Scaling((low + high) / 2, np.where(size > 0, size, min(size[size > 0], default=1.0)))
+        least = np.maximum(min(size[size > 0], default=1.0), own / JITTER)
+        return Scaling((low + high) / 2, np.where(size > 0, size, least))
 
     def to_model(self, points: np.ndarray) -> np.ndarray:
         return (points - self.centre[: points.shape[-1]]) / self.size[: points.shape[-1]]

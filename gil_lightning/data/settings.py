@@ -29,6 +29,7 @@ SCORE_LIST = Rule(
     lambda v: isinstance(v, list | tuple) and all(map(SCORE.accepts, v)),
     tuple,
 )
+AUTO_SCALE = rules.one_of("auto", "shared", "per_axis", "none")
 FLAG = Rule("true or false", lambda v: isinstance(v, bool))
 NAMES = Rule(
     "a list of recordings' names, as in [trial2,trial5]",
@@ -129,8 +130,12 @@ class FlowConfig(EquationSource):
     options: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def is_built_in(self) -> bool:
+        return self.function.startswith("gil_lightning.")
+
+    @property
     def can_change(self) -> bool:
-        return not self.function.startswith("gil_lightning.") or "." in self.drive
+        return not self.is_built_in or "." in self.drive
 
     @property
     def is_fixed(self) -> bool:

@@ -3,73 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from statistics import median_low
-from typing import NamedTuple
 
+import numpy as np
+
+from gil_lightning.data.pieces import Piece, Split
 from gil_lightning.data.sampling import SPLIT, TUNING, Sampling
 from gil_lightning.utils.errors import UserError
-from gil_lightning.utils.rules import MAX_STEPS
 
 Family = list[int]  # the numbers of a recording and its copies, the longest first
 
 STRETCHES, STRETCH_POINTS = (4, 9), 100  # one record has 4 to 9 stretches, of 100 points if it can
 TUNING_POINTS = (1024, 8192)  # of one record: the least where its test is named, and the most
-SHORTEST_RECORD = 32  # points that can be split in time
+SHORTEST_RECORD = 32  # points: a path of no more is trained on whole
 LONGEST_DRAWING = 10_000  # points
-
-
-class Piece(NamedTuple):
-    """The points [start, stop) of a recording."""
-
-    path: int
-    start: int
-    stop: int
-    anchor: int = 0  # where a part of it begins
-
-    @property
-    def points(self) -> int:
-        return self.stop - self.start
-
-    def part(self, points: int) -> "Piece":
-        """So many points: from the anchor to the end, and then back. Larger parts hold smaller ones."""
-        start = max(self.start, min(self.anchor, self.stop - points))
-        return self._replace(start=start, stop=min(self.stop, start + points))
-
-    def without(self, start: int, stop: int) -> list["Piece"]:
-        sides = self._replace(stop=min(self.stop, start)), self._replace(start=max(self.start, stop))
-        return [side for side in sides if side.points > 0]
-
-
-@dataclass(frozen=True)
-class Split:
-    """One seed's division of the data. It does not depend on the amount that is trained on."""
-
-    scored: list[Piece]  # empty where nothing is held out
-    pool: list[Piece]  # what may be trained on, in the order in which it is taken
-    in_time: bool = False  # the pool is what is left of one record, and counts as one trajectory
-
-    @property
-    def most(self) -> int:
-        return 1 if self.in_time else len(self.pool)
-
-    @property
-    def most_points(self) -> int:
-        return sum(piece.points for piece in self.pool)
-
-    def training(self, sampling: Sampling) -> list[Piece]:
-        """What a run trains on. A last part that holds no more than the context is left out."""
-        if sampling.n_points is None:
-            taken = (
-                self.pool if self.in_time or sampling.scored_on == "train" else self.pool[: sampling.n_seq]
-            )
-        else:
-            taken, left = [], sampling.n_points
-            for piece in self.pool:
-                taken += [piece.part(left)] * (left > 0)
-                left -= piece.points
-        pieces = [part for piece in (_joined(taken) if self.in_time else taken) for part in _limited(piece)]
-        return [piece for piece in pieces if piece.points > sampling.warm_up] or pieces
 
 
 @dataclass(frozen=True)
@@ -81,7 +29,7 @@ class Splitter:
     lengths: list[int]  # in points
     places: dict[int, tuple[int, int]] = field(default_factory=dict)  # of windows: a record, and an offset
     gap: int = 0  # points left out beside a stretch that is held out of one record
-    driven: bool = False  # the recordings have inputs
+    drawable: bool = True  # the paths have several coordinates, none hidden, and no inputs
     rotate: bool = True
     test: Sequence[str | int] = ()
     separate: Sequence[int] = ()  # the recordings that were read as a test record
@@ -92,7 +40,7 @@ class Splitter:
             return Split([], self._in_turn(self.families))
         if len(self.families) > 1 or self.test:
             return self._by_recording(sampling)
-        if self._is_drawing(sampling):
+        if self.is_drawing(sampling):
             return Split([], self._in_turn(self.families))
         return self._in_time(sampling)
 
@@ -141,6 +89,12 @@ class Splitter:
         points = max(longest.points // 4, TUNING_POINTS[0] if self.separate else 0)
         return [longest.part(min(points, TUNING_POINTS[1]))]
 
+    def untested(self, paths: list[np.ndarray]) -> list[np.ndarray]:
+        """The parts of the recordings that are no copies, and lie outside any test that the user named."""
+        pieces = [self._whole(family[0]) for family in self._candidates()]
+        free = self._outside(pieces, [*map(self._whole, self._named())])
+        return [paths[piece.path][piece.start : piece.stop] for piece in free]
+
     def name_of(self, piece: Piece) -> str:
         name = self.names[piece.path]
         return name if piece.points == self.lengths[piece.path] else f"{name}[{piece.start}:{piece.stop}]"
@@ -161,7 +115,7 @@ class Splitter:
             ring = self._clear_of(self._ring(rest, SPLIT), [family[0] for family in tuning])
             if not ring:
                 raise UserError("Every recording overlaps those for tuning. Give the record as one path.")
-            rotates = self.rotate or tuning or self.places
+            rotates = self.rotate or self.places
             test = _turn(ring, min(count, len(ring)), sampling.seed) if rotates else pool[:count]
         ordered = self._in_turn(_shuffled(tuning, sampling, SPLIT) + _without(pool, test))
         return self._apart(named or [family[0] for family in test], ordered)
@@ -200,6 +154,8 @@ class Splitter:
 
     def _clear_of(self, families: list[Family], held: Sequence[int]) -> list[Family]:
         """Those that share no point with the recordings `held`."""
+        if not self.places:
+            return [family for family in families if family[0] not in held]
         free = {*self._outside([self._whole(family[0]) for family in families], [*map(self._whole, held)])}
         return [family for family in families if self._whole(family[0]) in free]
 
@@ -229,11 +185,12 @@ class Splitter:
 
     # One record
 
-    def _is_drawing(self, sampling: Sampling) -> bool:
-        """Whether the single path is trained on whole, as the paper's drawing is."""
+    def is_drawing(self, sampling: Sampling) -> bool:
+        """Whether there is a single path that is trained on whole, as the paper's drawing is."""
         points = self.lengths[self.families[0][0]]
-        asks = sampling.n_points or self.separate or self.reserve or sampling.scored_on == "validation"
-        return not asks and (points < SHORTEST_RECORD or (not self.driven and points <= LONGEST_DRAWING))
+        splits = sampling.n_points or self.separate or self.reserve or sampling.scored_on != "test"
+        is_one = len(self.families) == 1 and not self.test
+        return is_one and not splits and points <= (LONGEST_DRAWING if self.drawable else SHORTEST_RECORD)
 
     def _record(self) -> list[Piece]:
         """What is left of the record beside a named test."""
@@ -285,7 +242,7 @@ class Splitter:
 
 def _stretch(piece: Piece, count: int, seed: int, what: str) -> Piece:
     """One of `count` equal stretches: the last for seed 0, and the one before it for each next seed."""
-    if piece.points < count * SHORTEST_RECORD // STRETCHES[0] // 2:
+    if piece.points < 4 * count:
         raise UserError(f"{what} has {piece.points} points, too few to split in time. Record more.")
     turn = count - 1 - seed % count
     start, stop = (piece.start + piece.points * k // count for k in (turn, turn + 1))
@@ -300,24 +257,6 @@ def _from_anywhere(pieces: list[Piece], sampling: Sampling) -> list[Piece]:
             return [piece._replace(anchor=piece.start + at), *pieces[i + 1 :], *pieces[:i]]
         at -= piece.points
     raise AssertionError("the point lies in one of the pieces")
-
-
-def _joined(pieces: list[Piece]) -> list[Piece]:
-    """Pieces of one record, with those that touch made one."""
-    found: list[Piece] = []
-    for piece in sorted(pieces):
-        if found and found[-1].stop == piece.start:
-            found[-1] = found[-1]._replace(stop=piece.stop)
-        else:
-            found.append(piece)
-    return found
-
-
-def _limited(piece: Piece) -> list[Piece]:
-    """In equal parts of at most MAX_STEPS steps, which is what an engine takes."""
-    count = -(-piece.points // (MAX_STEPS + 1))
-    ends = [piece.start + piece.points * k // count for k in range(count + 1)]
-    return [piece._replace(start=start, stop=stop) for start, stop in pairwise(ends)]
 
 
 def _turn(ring: list[Family], count: int, seed: int) -> list[Family]:

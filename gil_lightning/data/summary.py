@@ -1,5 +1,6 @@
 """What is known of a source of data once it has been opened and checked."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 
 from gil_lightning.data.sampling import MAX_POINTS, Sampling
-from gil_lightning.data.scaling import DROWNED, half_ranges
+from gil_lightning.data.scaling import DROWNED, half_ranges, is_white
 from gil_lightning.data.split import Splitter
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import MAX_TRAJECTORIES
@@ -62,7 +63,8 @@ class DataSummary:
 
     def resolved(self, sampling: S) -> S:
         """With the numbers that `context=null` and `n_seq=all` stand for. Also takes a RunConfig."""
-        sampling = replace(sampling, context=sampling.context or self.context)
+        if sampling.context is None:
+            sampling = replace(sampling, context=1 if self._is_drawing(sampling) else self.context)
         if sampling.scored_on != "train":
             return sampling
         if self.splitter is None:
@@ -72,6 +74,9 @@ class DataSummary:
         scored_on = "test" if self.splitter.separate else "train"
         return replace(sampling, n_seq=self.most(sampling), scored_on=scored_on)
 
+    def _is_drawing(self, sampling: Sampling) -> bool:
+        return self.splitter is not None and self.splitter.is_drawing(sampling)
+
     def most(self, sampling: Sampling) -> int:
         """The largest `n_seq`. Where recordings repeat or overlap one another, it depends on the seed."""
         return self.splitter(sampling).most if self.splitter else MAX_TRAJECTORIES
@@ -80,7 +85,8 @@ class DataSummary:
         """The largest `n_points` at this seed."""
         if self.splitter is None:
             return min(MAX_POINTS, MAX_TRAJECTORIES * (self.steps + 1))
-        return min(MAX_POINTS, self.splitter(replace(sampling, n_seq=1, n_points=2)).most_points)
+        in_points = sampling if sampling.scored_on == "train" else replace(sampling, n_seq=1, n_points=2)
+        return self.splitter(in_points).most_points
 
     def least_points(self, sampling: Sampling) -> int:
         """The smallest `n_points`: the context, and two steps to learn from."""
@@ -125,7 +131,7 @@ class DataSummary:
             )
         if sampling.warm_up >= (points := min(self.trained_lengths(sampling))):
             raise context_too_long(sampling.warm_up, points)
-        if sampling.context == 1 and self.hidden:
+        if sampling.context == 1 and self.hidden and not self._is_drawing(sampling):
             warnings.append(
                 f"{self.hidden}, and context=1 gives a model no more. Leave context out, or use "
                 f"context={self.context}."
@@ -158,13 +164,13 @@ def equation_lengths(sampling: Sampling, points: int) -> list[int]:
 def drowning(paths: Sequence[np.ndarray], columns: list[str], scale: str) -> list[str]:
     """A warning where one scale serves axes of very different ranges."""
     half = half_ranges(list(paths))[: len(columns)]
-    lost = (half > 0) & (DROWNED * half < half.max())
+    lost = (half > 0) & (DROWNED * half < half.max()) & ~is_white(list(paths))[: len(columns)]
     if scale == "per_axis" or not lost.any():
         return []
     return [
         f"{columns[half.argmax()]} spans {half.max() / half[lost].max():,.0f} times the range of "
-        f"{', '.join(np.array(columns)[lost])} or more, so it drowns the others in training and in "
-        "the score. If their units differ, use data.scale=per_axis."
+        f"{', '.join(np.array(columns)[lost])} or more, so it drowns the others in training"
+        f"{' and in the score' * (scale == 'shared')}. If their units differ, use data.scale=per_axis."
     ]
 
 
@@ -181,3 +187,11 @@ def copying(splitter: Splitter) -> list[str]:
         f"example{'s differ' if different > 1 else ' differs'}. If they are separate trials, use "
         "data.copies=ignore."
     ]
+
+
+def overlapping(splitter: Splitter) -> list[str]:
+    """A note where recordings are windows of one record."""
+    records = Counter(splitter.places[f[0]][0] for f in splitter.families if f[0] in splitter.places)
+    count = sum(windows for windows in records.values() if windows > 1)
+    note = f"{count:,} recordings overlap in time. Those that overlap a scored one are not trained on."
+    return [note] if count else []

@@ -16,6 +16,8 @@ from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import blamed_on, find
 
 TIME = ("t", "time")
+# Where all is calm, a solver takes long steps, and would pass over a pulse in a user's equation.
+SUBSTEPS, SUBSTEPS_WITH_TIME = 8, 32  # the least that it takes between two points
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class System:
     driven: tuple[int, ...] = ()  # the inputs that `slope` takes
     fold: Callable[[np.ndarray], np.ndarray] | None = None  # from states to the points that are shown
     accuracy: float = 1e-11
+    longest_step: float = 0.0  # of the solver; 0 leaves it free
     advice: str = "Change its parameters, or use a smaller data.box, data.dt or data.steps."
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -66,7 +69,7 @@ class System:
         return path
 
     def solve(self, state: np.ndarray, times: np.ndarray, *held: float) -> np.ndarray:
-        limits = {"rtol": self.accuracy, "atol": self.accuracy, "mxstep": 20_000}
+        limits = {"rtol": self.accuracy, "atol": self.accuracy, "mxstep": 20_000, "hmax": self.longest_step}
         path, info = odeint(self.slope, state, times, held, full_output=True, **limits)
         if info["message"] != "Integration successful." or not np.abs(path).max() < 1e15:
             raise UserError(f"{self.label} blows up from the start {state.round(2).tolist()}. {self.advice}")
@@ -127,6 +130,7 @@ def of_flow(flow: FlowConfig) -> System:
         inputs,
         signals if inputs else None,
         tuple(inputs.index(name) for name in driven),
+        longest_step=0.0 if flow.is_built_in else flow.dt / (SUBSTEPS_WITH_TIME if time else SUBSTEPS),
         warnings=[unseen] if time and not {*TIME} & {*inputs} else [],
     )
 

@@ -20,10 +20,6 @@ from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import checked, keys_of
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
-
-
 def _of_file(path: str, sampling: Sampling, settings: dict[str, Any]) -> tuple[Dataset, list[str]]:
     from gil_lightning.data.recordings.settings import RecordingConfig
 
@@ -31,7 +27,7 @@ def _of_file(path: str, sampling: Sampling, settings: dict[str, Any]) -> tuple[D
     if summary.sample:
         check_scores(summary.sample)
     doubts = [*summary.warnings, *summary.check(sampling)]
-    return summary.config.dataset(sampling), doubts
+    return summary.config.dataset(summary.resolved(sampling)), doubts
 
 
 def _of_arrays(paths: Any, sampling: Sampling, settings: dict[str, Any]) -> tuple[Dataset, list[str]]:
@@ -44,18 +40,19 @@ def _of_arrays(paths: Any, sampling: Sampling, settings: dict[str, Any]) -> tupl
 class TrajectoryDataModule(LightningDataModule):
     """Splits trajectories three ways: `n_seq` to train on, some to validate on, and some to score.
 
-    `paths` is an array (trajectory, point, coordinate), a list of arrays, or a file's path. The split is
-    that of a sweep with the same `seed`. `settings` are `n_eval`, `context`, `scale`, `columns` and
-    `inputs`; for arrays also `dt`, and for a file every `data.` key of docs/recordings.md.
+    `paths` is an array (trajectory, point, coordinate), one record (point, coordinate), a list of arrays or
+    DataFrames, or a file's path. The split is that of a sweep with the same `seed`: see docs/splits.md.
+    `settings` are `n_points`, `n_eval`, `context`, `scale`, `columns` and `inputs`; for arrays also `dt`,
+    and for a file every `data.` key of docs/recordings.md and docs/splits.md.
     """
 
-    def __init__(self, paths: Any, n_seq: int = 1, seed: int = 0, **settings: Any) -> None:
+    def __init__(self, paths: Any, n_seq: int | str = 1, seed: int = 0, **settings: Any) -> None:
         super().__init__()
         if isinstance(paths, Dataset):
             self.dataset = paths
             return
-        own = {key: _plain(settings.pop(key)) for key in keys_of(Sampling) if key in settings}
-        sampling = Sampling(**checked(Sampling, own | {"n_seq": _plain(n_seq), "seed": _plain(seed)}))
+        own = {"context": None} | {key: settings.pop(key) for key in keys_of(Sampling) if key in settings}
+        sampling = Sampling(**checked(Sampling, own | {"n_seq": n_seq, "seed": seed}))
         if isinstance(paths, str | os.PathLike):
             self.dataset, doubts = _of_file(os.fspath(paths), sampling, settings)
         else:

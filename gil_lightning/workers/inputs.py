@@ -51,7 +51,7 @@ class Inputs:
         summary = self.summary(run.data)
         notes, shape = list(summary.notes), Shape(summary.dim, summary.steps, None, len(summary.inputs))
         warnings = [*summary.warnings, *summary.check(run.sampling)] if run.kind == "trajectory" else []
-        if run.context is None and summary.hidden:
+        if run.context is None and summary.resolved(run).context != 1:
             notes.append(f"{summary.hidden}. Models are given context={summary.context} true points first.")
         run, data = summary.resolved(run), summary.config
         if run.kind == "trajectory":
