@@ -125,7 +125,9 @@ def folder_of(study, *args):
 
 
 def test_a_run_answers_in_the_datas_units_and_time(tmp_path):
-    folder = folder_of(tmp_path, "model=nvar", "data=duffing", "data.scale=per_axis", "n_seq=6")
+    folder = folder_of(
+        tmp_path, "model=nvar", "model.delays=1", "data=duffing", "data.scale=per_axis", "n_seq=6"
+    )
     run, flow = load_run(folder.path), folder.read_arrays("flow")
     table = run.fixed_points()
     assert list(table) == ["x", "y", "stable"] and table.stable.tolist() == [True, False, True]
@@ -136,6 +138,12 @@ def test_a_run_answers_in_the_datas_units_and_time(tmp_path):
     assert np.ptp(flow["grid"][0, :, 1]) == np.ptp(flow["grid"][:, 0, 0]) == 0
     np.testing.assert_allclose(flow["true"][..., 0], 0.1 * flow["grid"][..., 1], atol=0.1)
     assert np.median(abs(flow["learned"] - flow["true"])) < 1e-3
+
+
+def test_a_flow_says_whether_the_model_has_a_memory(tmp_path):
+    for delays in (1, 2):
+        flow = folder_of(tmp_path, "model=nvar", f"model.delays={delays}").read_arrays("flow")
+        assert flow["memory"] == (delays == 2)
 
 
 def test_inputs_are_held_or_followed(tmp_path):

@@ -13,7 +13,7 @@ from scipy.stats import entropy
 from torch import nn
 
 import gil_lightning as gil
-from gil_lightning.analysis.dynamics import Box, dynamics_of
+from gil_lightning.analysis.dynamics import BoundingBox, dynamics_of
 from gil_lightning.data.flows import lorenz
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.training.trained import Layout, TrainedModel
@@ -149,7 +149,7 @@ def test_plrnn_recovers_lorenzs_published_exponents_and_its_attractor():
         module = gil.Forecaster("plrnn", "fused", 5000, forced, seed, lr=0.01, schedule="cosine")
         trainer(max_epochs=1).fit(module, data)
         with dynamics_of(module.trained, "plrnn") as dynamics:
-            exponents = dynamics.exponents(Box(truth), truth[::10_000, None], 3, 10_000, None) / 0.01
+            exponents = dynamics.exponents(BoundingBox(truth), truth[::10_000, None], 3, 10_000, None) / 0.01
         found.append([*hess_scores(module.generate(truth[:1], len(truth) - 1)[0], truth), *exponents])
     (scores, exponents), chance = np.split(np.median(found, 0), [2]), np.array(hess_scores(train, truth))
     print(f"\nplrnn: exponents {exponents.round(3)}; published 0.906, 0 and -14.57")

@@ -6,9 +6,13 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 from helpers import planned, trainer
+from recorded import spirals, walks
+from scipy.signal import lfilter
 
 import gil_lightning as gil
-from gil_lightning.data.sampling import Sampling
+from gil_lightning.data.arrays import pool_of
+from gil_lightning.data.equation import largest_exponent
+from gil_lightning.data.sampling import EVALUATION, Sampling
 from gil_lightning.data.settings import FlowConfig
 from gil_lightning.scores import evaluate
 from gil_lightning.utils.errors import UserError
@@ -20,6 +24,7 @@ import numpy as np
 def pushed(state, u): return [u]
 def swung(state, t): return [np.cos(t)]
 def time_first(t, state): return [np.cos(t)]
+def kicked(state, t): return [100.0 * (0.73 < t < 0.74)]
 def ramp(times, rng, size, period): return size * times
 def broken(times, rng, size, period): return 1.0
 """
@@ -51,6 +56,11 @@ def test_an_equation_takes_time(own, name):
     x, t = own(name, inputs=("t",)).dataset(FEW).train[0].T
     assert x - x[0] == pytest.approx(np.sin(t), abs=1e-9) and t[-1] == 1
     assert "data.inputs=[t]" in own(name).summary().warnings[0]
+
+
+def test_a_short_pulse_is_not_stepped_over(own):
+    x = own("kicked", inputs=("t",)).dataset(FEW).train[0][:, 0]
+    assert x - x[0] == pytest.approx([0] * 8 + [1] * 3, abs=1e-6)
 
 
 def test_faulty_inputs_are_refused(own):
@@ -89,6 +99,29 @@ def test_hidden_coordinates_are_left_out_and_need_a_context():
         replace(part, observe=(2,)).summary()
 
 
+@pytest.mark.parametrize(
+    ("gain", "poles", "noise", "least", "most"),
+    [
+        ([0, 0.1], [1, -0.9], 0, 1, 1),
+        ([0, 0.04], [1, -1.9, 0.94], 0, 10, 20),
+        ([0, 0.005], [1, -1.85, 0.855], 0.02, 10, 50),
+        ([0] * 25 + [0.1], [1, -0.9], 0.001, 25, 50),
+    ],
+    ids=["first order", "resonant", "overdamped and noisy", "dead time"],
+)
+def test_the_context_of_a_driven_record_spans_its_memory(gain, poles, noise, least, most):
+    rng = np.random.default_rng(0)
+    y = lfilter(gain, poles, u := np.repeat(rng.normal(size=100), 40))
+    y += noise * y.std() * rng.normal(size=len(y))
+    assert least <= pool_of(np.c_[y, u], inputs=1).dataset(Sampling(context=None)).context <= most
+
+
+def test_only_recordings_with_a_hidden_state_get_a_context():
+    assert pool_of(spirals()).context == pool_of(walks(12)).context == 1
+    assert pool_of([path[:, :1] for path in spirals()]).context >= 10
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "learns"), [("gru", True), ("mlp", False)])
 def test_van_der_pol_from_x_alone_needs_a_memory(model, learns):
     paths = source("data=cyclic", "data.observe=[0]").dataset(Sampling(n_seq=16)).train
@@ -135,6 +168,17 @@ def test_a_dysts_system_is_followed_on_its_attractor_at_its_period():
 def test_what_dysts_cannot_give_is_refused(args, words):
     with pytest.raises(UserError, match=words):
         dysts(*args).summary()
+
+
+@needs_dysts
+@pytest.mark.slow
+def test_a_forced_system_has_the_catalogues_exponent():
+    from dysts.flows import Duffing
+
+    config = source("data=dysts", "data.system=Duffing", "data.horizon=5")
+    assert largest_exponent(config, FEW, EVALUATION) == pytest.approx(
+        Duffing().maximum_lyapunov_estimated, rel=0.3
+    )
 
 
 def catalogue():

@@ -34,9 +34,6 @@ class BoundingBox:
         return (np.abs(points - self.centre) <= MARGIN * self.half).all(1)
 
 
-Box = BoundingBox  # until its importers have switched
-
-
 class Dynamics:
     """Made by `dynamics_of`. Points are in the data's units, and vectors in the model's."""
 

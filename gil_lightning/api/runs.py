@@ -75,10 +75,10 @@ class TrainedRun:
         """The fixed points near the data, a row each: the coordinates and `stable`. `inputs` are held."""
         import pandas as pd
 
-        from gil_lightning.analysis.dynamics import Box, dynamics_of, spread_over
+        from gil_lightning.analysis.dynamics import BoundingBox, dynamics_of, spread_over
 
         inputs = by_name(inputs, self.inputs, "inputs")
-        box = Box(known := self._known_points())
+        box = BoundingBox(known := self._known_points())
         with dynamics_of(self._model, f"model={self._run.model.name}") as dynamics:
             points, stable = dynamics.fixed_points(box, spread_over(box, known), inputs)
         return pd.concat(
@@ -96,13 +96,13 @@ class TrainedRun:
 
         They are means over paths of `steps` from the scored starts. `dt` replaces the time of one step.
         """
-        from gil_lightning.analysis.dynamics import Box, dynamics_of
+        from gil_lightning.analysis.dynamics import BoundingBox, dynamics_of
 
         inputs = by_name(inputs, self.inputs, "inputs")
         dt = optional(POSITIVE).check("dt", np.asarray(dt).tolist()) or self._dt()
         prefix = self._folder.read_arrays("rollouts")["generated"][:MOST_STARTS, : self.context]
         with dynamics_of(self._model, f"model={self._run.model.name}") as dynamics:
-            return dynamics.exponents(Box(self._known_points()), prefix, count, steps, inputs) / dt
+            return dynamics.exponents(BoundingBox(self._known_points()), prefix, count, steps, inputs) / dt
 
     def _dt(self) -> float:
         if dt := self._model.layout.dt or getattr(self._run.data, "dt", None):

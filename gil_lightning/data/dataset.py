@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -109,11 +108,3 @@ def observed(columns: list[str], observe: Sequence[str | int] | None) -> list[in
             f"{', '.join(columns)} at most once, by name or by its number from 0."
         )
     return chosen
-
-
-def __getattr__(name: str) -> Any:
-    from gil_lightning.data import arrays
-
-    if name in ("as_paths", "from_paths", "Sampling"):
-        return getattr(arrays, name)
-    raise AttributeError(name)

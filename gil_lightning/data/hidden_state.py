@@ -1,9 +1,12 @@
 """Whether one point of a recording determines the next, and if not, how many points a model is given."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 CONTEXT = (10, 50)  # the least and the most points, where the recordings are long enough
 MOVED = 0.1  # of the variance: the mean squared change over the horizon that is predicted
+ORDERS = (1, 2, 3, 5, 10, 15, 20, 30, 40, 50)  # of the linear maps that are compared
+NEARLY, EXACT = 1.1, 1e-12  # times the least squared error; and an error, of the variance, that is rounding
 LAGS, NEIGHBOURS, SAMPLES, FEWEST = 3, 3, 2000, 40
 # The share of the change that one point may leave unexplained. Demonstrations vary by nature, while a
 # single signal or a driven machine that does so almost always has a state that was not measured.
@@ -35,13 +38,23 @@ def _unexplained(known: np.ndarray, change: np.ndarray, times: np.ndarray, apart
     return min(float(np.square(error).sum()) for error in errors) / float(np.square(change).sum() or 1)
 
 
-def needed_context(paths: list[np.ndarray], dim: int) -> int:
-    """1, unless one point leaves much of the coming change open and earlier points settle half of that.
+def _linear_memory(paths: list[np.ndarray], dim: int) -> int:
+    """The fewest points from which a linear map predicts the next nearly as well as from any more."""
+    most = min(CONTEXT[1], int(np.median([len(path) for path in paths])) // 4)
+    windows = [sliding_window_view(path, most + 1, 0) for path in paths if len(path) > most]
+    stride = sum(map(len, windows)) // SAMPLES + 1
+    rows = np.concatenate([each[::stride] for each in windows])  # [row, C, point]
+    rows = rows - rows.mean(0)
+    left = {}
+    for order in (n for n in ORDERS if n <= most and 4 * n * rows.shape[1] <= len(rows)):
+        known, target = rows[:, :, most - order : most].reshape(len(rows), -1), rows[:, :dim, most]
+        error = target - known @ np.linalg.lstsq(known, target)[0]
+        left[order] = np.square(error).sum() / (len(rows) - known.shape[1]) + EXACT
+    return next((order for order in left if left[order] <= NEARLY * min(left.values())), 1)
 
-    Each path is [point, C], with `dim` coordinates and then the inputs, none of them constant.
-    """
-    points = np.concatenate(paths)
-    paths = [(path - points.mean(0)) / points.std(0) for path in paths[:SAMPLES]]
+
+def _ambiguous_span(paths: list[np.ndarray], dim: int) -> int:
+    """1, unless one point leaves much of the coming change open and so many points settle half of that."""
     h, points = _horizon(paths, dim), np.concatenate(paths)
     ends = np.cumsum([len(path) for path in paths])
     t = np.concatenate(
@@ -58,6 +71,18 @@ def needed_context(paths: list[np.ndarray], dim: int) -> int:
     if alone <= (UNEXPLAINED if dim == 1 or coming[0].size else UNEXPLAINED_IN_DEMONSTRATIONS):
         return 1
     past = np.hstack([present, *(points[t - lag * h] for lag in range(1, LAGS + 1))])
-    if _unexplained(past, change, t, LAGS * h) > alone / 2:
-        return 1
-    return min(max(CONTEXT[0], LAGS * h + 1), CONTEXT[1])
+    return 1 if _unexplained(past, change, t, LAGS * h) > alone / 2 else LAGS * h + 1
+
+
+def needed_context(paths: list[np.ndarray], dim: int) -> int:
+    """The true points that a model should be given: 1 where nothing is hidden, and otherwise within CONTEXT.
+
+    Each path is [point, C], with `dim` coordinates and then the inputs, none of them constant.
+    """
+    points = np.concatenate(paths)
+    mean, size = points.mean(0), points.std(0)
+    paths = [(path - mean) / size for path in paths[:SAMPLES]]
+    needed = _ambiguous_span(paths, dim)
+    if needed > 1 or dim == 1 < points.shape[1]:  # one output of a driven machine is seldom its whole state
+        needed = max(needed, _linear_memory(paths, dim))
+    return 1 if needed == 1 else min(max(CONTEXT[0], needed), CONTEXT[1])
