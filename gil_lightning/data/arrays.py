@@ -36,7 +36,7 @@ def _frames(paths: Any) -> list[Any]:
 
 
 def by_name(given: Any, names: Sequence[str]) -> Any:
-    """The columns `names` of a DataFrame, or of each in a list. Anything without column names is unchanged."""
+    """The columns `names` of a DataFrame, or of each in a list. What has no column names is unchanged."""
     if isinstance(given, list | tuple) and given and hasattr(given[0], "columns"):
         return [by_name(frame, names) for frame in given]
     own = list(getattr(given, "columns", ()))

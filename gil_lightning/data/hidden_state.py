@@ -25,7 +25,7 @@ def _horizon(paths: list[np.ndarray], dim: int) -> int:
 
 
 def _unexplained(known: np.ndarray, change: np.ndarray, times: np.ndarray, apart: int) -> float:
-    """The share of `change` that neither a linear map of `known` nor its neighbours at other times predict."""
+    """The share of `change` that is left by a linear map of `known`, or by its neighbours at other times."""
     from scipy.spatial.distance import cdist
 
     design = np.c_[known, np.ones(len(known))]

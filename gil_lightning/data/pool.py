@@ -45,7 +45,7 @@ class Pool:
 
     @cached_property
     def context(self) -> int:
-        """The true points that reveal the state. A named test has no say, and a quarter of a path is the most."""
+        """The number of true points that reveal the state: at most a quarter of a scored path."""
         splitter, moving = self.splitter, np.flatnonzero(self._spans)
         paths = [path[:, moving] for path in splitter.untested(self.paths)]
         varies = np.ptp(np.concatenate(paths), axis=0) > 0 if paths else moving < 0

@@ -42,8 +42,8 @@ class Scaling:
     ) -> "Scaling":
         """Into [-1, 1], with one scale for all coordinates ("shared") or one each ("per_axis").
 
-        Each input has its own. `wider` holds the half ranges of more data, zero for a constant column. A column
-        that is constant in `paths`, but for jitter, takes its half range there, or else the smallest size.
+        Each input has its own. `wider` holds the half ranges of more data, zero for a constant column.
+        A column that only jitters in `paths` takes its half range there, or else the smallest size.
         """
         points = np.concatenate(paths)
         low, high = points.min(0), points.max(0)

@@ -51,7 +51,7 @@ def exact_overlaps(paths: list[np.ndarray]) -> Iterator[Overlap]:
 
 
 def placed(overlaps: list[Overlap]) -> dict[int, tuple[int, int]]:
-    """For each recording that overlaps another: the lowest number among those linked, and its offset from it."""
+    """For each recording that overlaps another: the first of those linked to it, and its offset from that."""
     links: dict[int, list[tuple[int, int]]] = {}
     for a, b, lag in overlaps:
         links.setdefault(a, []).append((b, -lag))
