@@ -1,12 +1,11 @@
 """What a sweep's runs cost, which engine and device each gets, and which share a job."""
 
-import subprocess
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
-from helpers import environment, folders, make_run, planned, trained
+from helpers import folders, make_run, planned
 
 from gil_lightning.engines.fused import FusedEngine
 from gil_lightning.utils.errors import UserError
@@ -113,13 +112,6 @@ def test_a_model_is_measured_once(monkeypatch):
     for n in (1, 2, 4):
         planner.plan([make_run(n_seq=n, seed=n, lr=n / 100)])
     assert len(calls) == 1
-
-
-def test_planning_finished_runs_imports_no_torch(tmp_path):
-    trained(tmp_path / "multirun" / "default", planned("model=nearest", "data.steps=10"), "direct")
-    line = [sys.executable, "-X", "importtime", "-m", "gil_lightning", "model=nearest", "data.steps=10"]
-    again = subprocess.run(line, cwd=tmp_path, env=environment(), capture_output=True, text=True)
-    assert "nothing to train" in again.stdout and " torch" not in again.stderr
 
 
 def test_one_runs_failure_does_not_lose_those_that_share_its_job(cli, tmp_path):

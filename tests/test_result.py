@@ -20,7 +20,7 @@ def test_a_released_result_is_read_whole(path):
 
 def test_a_result_comes_back_as_written_but_for_what_is_not_finite(tmp_path):
     folder = add_run(tmp_path)
-    result = replace(folder.read_result(), held_out=["a", "字"], provenance={"scores": 2})
+    result = replace(folder.read_result(), held_out=["a", "字"])
     folder.write_result(replace(result, train_loss=math.inf, metrics={"distribution": math.nan}))
     assert folder.read_result() == replace(result, train_loss=None, metrics={"distribution": None})
 

@@ -12,7 +12,7 @@ from recorded import spirals, stored
 from gil_lightning.data.arrays import from_paths
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.settings import FlowConfig
-from gil_lightning.scores import SCORES, evaluate, score_named
+from gil_lightning.scores import SCORES, check_scores, evaluate, score_named
 from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.distribution import distribution_distance
 from gil_lightning.scores.dtw import dtw
@@ -200,7 +200,7 @@ def test_a_score_of_ones_own_is_one_function(tmp_path, monkeypatch):
     scores = evaluate(lambda given, _: given, data)
     assert score_named("mine.worst").of(scores) == np.abs(data.truth[0] - data.truth[0][0]).max()
     assert score_named("mine.worst").relative(scores) == 1
-    for name, words in [("mine.bad", "The score mine.bad raised"), ("spectrum", "no score of several")]:
+    for name, words in [("mine.bad", "The score mine.bad raised"), ("spectrum", "no score of recordings")]:
         with pytest.raises(UserError, match=words):
-            replace(config, scores=(name,)).summary()
+            check_scores(replace(config, scores=(name,)).summary().sample)
     del sys.modules["mine"]

@@ -65,14 +65,14 @@ class ModelConfig:
         digest = {} if changed_only and self.digest is None else {"digest": self.digest}
         return {"module": self.module, **digest, **self.options}
 
-    def sources(self) -> dict[Path, bytes]:
-        """A user's files as they are now, each by its place within its folder."""
+    def sources(self, run: bool = True) -> dict[Path, bytes]:
+        """A user's files as they are now, each by its place within its folder. See `source_files`."""
         nested = [name for name in _targets(self.options) if not _is_library(name)]
         own = (
             [self.module] if self.module and not (self.kind == REGRESSOR and _is_library(self.module)) else []
         )
         names = [*own, *nested] if self.module else []
-        files = (source_files("model._target_", name, _texts(self.options)) for name in names)
+        files = (source_files("model._target_", name, _texts(self.options), run) for name in names)
         return {place: text for each in files for place, text in each.items()}
 
     def with_present_source(self) -> "ModelConfig":

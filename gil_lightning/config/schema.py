@@ -15,6 +15,7 @@ from gil_lightning.data.settings import DataSource
 from gil_lightning.regression.settings import RegressionDataConfig
 from gil_lightning.training.settings import Training
 from gil_lightning.utils.rules import POSITIVE, identity_of, one_of, optional, setting, values_of, whole
+from gil_lightning.utils.user_code import is_installed, source_digest
 
 DATA_KINDS: dict[str, type[DataSource]] = kinds.DATA_KINDS | {RegressionDataConfig.kind: RegressionDataConfig}
 SHARED_WITH_MODEL = ("p_drop", "p_mask")  # typed at the top level, held by the models that have them
@@ -29,6 +30,7 @@ class RunConfig(Training, Sampling):
     accelerator: str = setting("auto", one_of("auto", "cpu", "gpu"), identity=False)
     validations: int | None = setting(None, optional(whole(1, 10_000)), identity=False)
     checkpoint_seconds: float = setting(20.0, POSITIVE, identity=False)
+    loss_digest: str | None = None  # of the source of a user's loss
     # Of a stored run: the revisions that it was made with, where they are not today's.
     old_revisions: dict[str, int] = field(default_factory=dict)
 
@@ -40,6 +42,16 @@ class RunConfig(Training, Sampling):
     def trains_network(self) -> bool:
         """Whether the settings of `Training` apply."""
         return self.kind == "trajectory" and self.model.by_gradient
+
+    @property
+    def has_own_loss(self) -> bool:
+        """Whether it trains by a user's FILE.FUNCTION."""
+        return self.trains_network and "." in self.loss
+
+    def present_loss_digest(self) -> str | None:
+        """That of the loss's files as they are now. None for a loss of ours or of a library."""
+        is_users = self.has_own_loss and not is_installed(self.loss)
+        return source_digest("loss", self.loss) if is_users else None
 
     @property
     def times_scored(self) -> int:
@@ -83,6 +95,7 @@ class RunConfig(Training, Sampling):
             "model": {"kind": model.kind, "name": model.name, **model.values()},
             "objective": {"kind": objective.kind, **objective.values()},
             **values_of(self),
+            **({"loss_digest": self.loss_digest} if self.loss_digest else {}),
             "revisions": self.revisions,
         }
         for group, name in TARGET_FIELDS.items():
@@ -101,6 +114,7 @@ class RunConfig(Training, Sampling):
         flat |= {key: sampling[key] for key in sampling if key == "seed" or self.kind == "trajectory"}
         if self.trains_network:
             flat |= identity_of(self, changed_only, Training)
+            flat |= {"loss.digest": self.loss_digest} if self.loss_digest else {}
             if not (changed_only and self.objective == RunConfig.objective):
                 flat |= {
                     "objective": self.objective.kind,

@@ -73,13 +73,14 @@ def parse_run(values: Mapping[str, Any]) -> RunConfig:
     """A run's checked settings. Only a stored run has `revisions`; any other gets today's."""
     for key in SHARED_WITH_MODEL:  # also where the model lacks them: a wrong value is still wrong
         rules.PROBABILITY.check(key, values.get(key, 0))
-    apart = ("data", "model", "objective", "revisions", *SHARED_WITH_MODEL)
+    apart = ("data", "model", "objective", "loss_digest", "revisions", *SHARED_WITH_MODEL)
     own = {key: value for key, value in values.items() if key not in apart}
     run = RunConfig(
         **checked(RunConfig, own),
         data=parse_data(values.get("data")),
         model=parse_model(values.get("model")),
         objective=parse_objective(values.get("objective", RunConfig.objective.kind)),
+        loss_digest=optional(TEXT).check("loss_digest", values.get("loss_digest")),
     )
     if (run.kind == "regression") != (run.model.kind == "two_layer"):
         raise UserError(

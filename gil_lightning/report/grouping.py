@@ -180,8 +180,9 @@ def _label(name: str, settings: Settings) -> str:
 def _model_labels(runs: list[StoredRun], unsaid: set[str]) -> list[str]:
     namesakes = split(runs, lambda run: run.config.model.name)
     shared = {name: {*unsaid, *_shared_options(same)} for name, same in namesakes.items()}
+    code = ("model.module", "model.digest", "loss.digest")
     sources = {
-        name: _differing([{k: run.settings.get(k) for k in ("model.module", "model.digest")} for run in same])
+        name: _differing([{k: run.settings.get(k) for k in code} for run in same])
         for name, same in namesakes.items()
     }
     return distinct(

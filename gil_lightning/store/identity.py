@@ -21,7 +21,7 @@ def variant(run: RunConfig) -> dict[str, object]:
     """The model's and the training's settings that differ from their defaults."""
     hidden = ("data", "model", "model.kind", "model.module", "model.digest", "n_seq", "n_points", "seed")
     changed = run.settings(changed_only=True)
-    return {k: v for k, v in changed.items() if k not in hidden and not k.startswith("data.")}
+    return {k: v for k, v in changed.items() if k not in hidden and not k.startswith(("data.", "loss."))}
 
 
 def folder_name(run: RunConfig) -> str:

@@ -44,7 +44,6 @@ class Result:
     trajectory_points: int | None = None  # of a typical whole trajectory, or of the one record
     per_start: Mapping[str, Sequence[float | None]] = field(default_factory=dict)  # metrics, as `dtw` is
     stopped: str | None = None  # why training ended
-    provenance: Mapping[str, str | int] = field(default_factory=dict)  # tells whether the run is stale
     versions: Mapping[str, str] = field(default_factory=installed_versions)
     format: int = FORMAT
     dtw_mean: float | None = field(init=False)
@@ -83,7 +82,7 @@ class Result:
 
     def as_dict(self) -> dict[str, Any]:
         """The content of result.json."""
-        names = ("dtw", "metrics", "per_start", "columns", "held_out", "provenance")
+        names = ("dtw", "metrics", "per_start", "columns", "held_out")
         lists = {key: getattr(self, key) for key in names}
         tail = {"config": self.config.as_dict(), "versions": self.versions}
         return strict(self.scalars() | {k: v for k, v in lists.items() if v or k == "metrics"} | tail)
@@ -110,7 +109,6 @@ class Result:
             and isinstance(result.n_params, int)
             and all(value is None or is_number(value) for value in numbers)
             and all(isinstance(name, str) for name in (*result.columns, *result.held_out))
-            and isinstance(result.provenance, dict)
         ):
             raise ValueError("A value has the wrong type.")
         return result

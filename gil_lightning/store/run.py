@@ -5,6 +5,7 @@ import json
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,14 @@ import yaml
 
 from gil_lightning import __version__
 from gil_lightning.config import RunConfig, parse_run
+from gil_lightning.config.revisions import REVISIONS
 from gil_lightning.store.files import write_atomically
 from gil_lightning.store.migrations import migrated
 from gil_lightning.store.result import FORMAT, Result, strict
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import digest_of
+
+LOADER, DUMPER = getattr(yaml, "CSafeLoader", yaml.SafeLoader), getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 class DamagedFile(UserError):
@@ -45,6 +49,21 @@ def check_archive(path: Path, content: bytes) -> None:
         raise DamagedFile(path)
 
 
+@lru_cache(maxsize=20_000)
+def _parsed_result(path: Path, content: bytes, _revisions: object) -> Result:
+    """Cached, since one command reads each result several times. A config is parsed against `_revisions`."""
+    try:
+        result = json.loads(content)
+        found = result["format"]
+    except (ValueError, KeyError, TypeError):
+        raise DamagedFile(path) from None
+    check_format(found, path)
+    try:
+        return Result.from_dict(result | {"config": migrated(result["config"], found)})
+    except (UserError, AttributeError, KeyError, TypeError, ValueError):
+        raise DamagedFile(path) from None
+
+
 @dataclass(frozen=True)
 class RunFolder:
     """Reads and writes the files of one run."""
@@ -60,13 +79,17 @@ class RunFolder:
         return self.path / "run.log"
 
     @property
+    def has_result(self) -> bool:
+        return (self.path / "result.json").exists()
+
+    @property
     def source(self) -> Path:
         """A copy of the Python files of a user's model."""
         return self.path / "source"
 
     def write_config(self, run: RunConfig) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        text = yaml.safe_dump(strict({"format": FORMAT} | run.as_dict()), sort_keys=False)
+        text = yaml.dump(strict({"format": FORMAT} | run.as_dict()), Dumper=DUMPER, sort_keys=False)
         write_atomically(self.path / "config.yaml", text, durable=False)
         if digest_of(sources := run.model.sources()) == run.model.digest:
             for place, source in sources.items():
@@ -76,7 +99,7 @@ class RunFolder:
     def read_config(self) -> RunConfig:
         path = self.path / "config.yaml"
         try:
-            values = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            values = yaml.load(path.read_bytes(), LOADER)
             found = values.pop("format")
         except (yaml.YAMLError, AttributeError, KeyError, TypeError, FileNotFoundError):
             raise DamagedFile(path) from None
@@ -104,17 +127,9 @@ class RunFolder:
         """The stored result, or None if the run has not finished."""
         path = self.path / "result.json"
         try:
-            result = json.loads(path.read_bytes())
-            found = result["format"]
+            return _parsed_result(path, path.read_bytes(), tuple(REVISIONS.items()))
         except FileNotFoundError:
             return None
-        except (ValueError, KeyError, TypeError):
-            raise DamagedFile(path) from None
-        check_format(found, path)
-        try:
-            return Result.from_dict(result | {"config": migrated(result["config"], found)})
-        except (UserError, AttributeError, KeyError, TypeError, ValueError):
-            raise DamagedFile(path) from None
 
     def write_arrays(self, name: str, arrays: dict[str, Any]) -> None:
         buffer = io.BytesIO()

@@ -153,7 +153,6 @@ def write_results(study: Path, runs: list[StoredRun]) -> None:
     write_atomically(study / "results.csv", text.getvalue(), durable=False)
 
 
-def check_study(study: Path) -> None:
-    """Refuses a study that a newer release has written to."""
-    if (study / "runs").is_dir():
-        read_study(study)
+def finished_runs(study: Path) -> list[StoredRun]:
+    """Trials too, and none where there is no study yet. Refuses one that a newer release has written to."""
+    return [run for run in read_study(study, True)[0] if run.result] if (study / "runs").is_dir() else []

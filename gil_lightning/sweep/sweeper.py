@@ -16,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 from gil_lightning.question.request import SWEEP_KEYS
 from gil_lightning.store import RunFolder
 from gil_lightning.store.asked import record_curves, record_goals
+from gil_lightning.store.last_report import report_once
 from gil_lightning.store.lock import locked
 from gil_lightning.sweep.callbacks import Callbacks, job_return
 from gil_lightning.sweep.configs import Configs, user_folders
@@ -163,15 +164,18 @@ class Sweep:
             raise UserError(f"hydra/sweeper={name} stopped: {' '.join(describe(error).split())}") from None
 
     def _report(self) -> None:
-        from gil_lightning.report import write_report
-
-        folders = list(self.session.runs)
-        if all(run.settings().get("scored_on") == "validation" for run in self.session.runs.values()):
+        folders, runs = list(self.session.runs), self.session.runs.values()
+        if all(run.settings().get("scored_on") == "validation" for run in runs):
             return self._list_trials()
+        names = {folder.path.name for folder in folders}
+
+        def report() -> None:
+            from gil_lightning.report import write_report
+
+            write_report(self.study, only=names, typed=runs).show()
+
         with locked(self.study):
-            names = {folder.path.name for folder in folders}
-            report = write_report(self.study, only=names, typed=self.session.runs.values())
-        report.show()
+            report_once(self.study, (sorted(names), sorted({repr(run.data) for run in runs})), report)
         if len(folders) == 1:
             print(f"Run folder: {self.study / 'runs' / folders[0].path.name}")
 

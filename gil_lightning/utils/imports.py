@@ -52,14 +52,15 @@ def locate(module: str, folder: Path | None = None) -> list[Source]:
     return found[::-1]
 
 
-def with_imports(own: list[Source], arguments: tuple[str, ...]) -> dict[Source, bytes]:
-    """The contents of `own` and of all that they import, directly or not, apart from other libraries."""
-    sources, contents = list(own), {}
+def with_imports(own: list[Source], arguments: tuple[str, ...], has_run: bool) -> dict[Source, bytes]:
+    """The contents of `own` and of all that they import, directly or not, apart from other libraries.
+
+    Unless they have run, and so made their changes to `sys.path`, the answer is not remembered.
+    """
+    sources, contents, imported_by = list(own), {}, _imported_by if has_run else _imported_by.__wrapped__
     for source in sources:  # grows as imports are found
         contents[source] = (source.root / source.place).read_bytes().replace(b"\r\n", b"\n")
-        for other in (
-            _imported_by(source, contents[source], arguments) if source.place.suffix == ".py" else ()
-        ):
+        for other in imported_by(source, contents[source], arguments) if source.place.suffix == ".py" else ():
             is_own = not other.is_library or other.place.parts[0] == own[0].place.parts[0]
             if is_own and other not in sources and (other.root / other.place).is_file():
                 sources.append(other)

@@ -61,19 +61,21 @@ def is_installed(name: str) -> bool:
     return any(source.is_library for source in locate(name.partition(".")[0]))
 
 
-def source_files(key: str, name: str, arguments: Iterable[str] = ()) -> dict[Path, bytes]:
+def source_files(key: str, name: str, arguments: Iterable[str] = (), run: bool = True) -> dict[Path, bytes]:
     """The file that defines `name` and all the user's files that it imports, by their importable places.
 
     `arguments` are the texts among its settings, which may name a module that it imports.
+    Without `run` the file is not imported, so those that it finds by a library's help may be missed.
     """
     module = name.rpartition(".")[0]
     if module.startswith("gil_lightning."):
         return {}
     if not (own := locate(module)):
         raise _missing(key, name)
-    _imported(key, name)  # first, since it may add folders to sys.path
+    if run:
+        _imported(key, name)  # first, since it may add folders to sys.path
     with blamed_on(f"{key}={name}"):
-        return {source.place: text for source, text in with_imports(own, tuple(arguments)).items()}
+        return {source.place: text for source, text in with_imports(own, tuple(arguments), run).items()}
 
 
 def digest_of(sources: Mapping[Path, bytes]) -> str | None:

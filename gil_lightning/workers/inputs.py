@@ -1,6 +1,6 @@
 """Opening everything that a sweep's runs will read, so that nothing is found wrong once training began."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from gil_lightning.config import ModelConfig, RunConfig
@@ -10,6 +10,7 @@ from gil_lightning.data.summary import DataSummary
 from gil_lightning.scores import check_scores
 from gil_lightning.scores.geometry import LONGEST_ALIGNED, SEGMENT
 from gil_lightning.utils.rules import MAX_STEPS
+from gil_lightning.utils.user_code import digest_of
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,11 @@ class Shape:
 class Inputs:
     """Reads each distinct file, function and class once."""
 
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self.say = say
+    def __init__(self, say: Callable[[str], None], trained: Iterable[ModelConfig] = ()) -> None:
+        """`trained` are the models of the study's finished runs."""
+        self.say, self._trained = say, {repr(model): model for model in trained if model.module}.values()
+        self._tried: dict[str, str] = {}  # the kind of each user's model that has been tried on a shape
+        self._losses: dict[tuple[str, int], str | None] = {}
         self._data: dict[str, DataSummary] = {}
         self._said: set[str] = set()
         self._models: dict[str, ModelConfig] = {}
@@ -62,10 +66,45 @@ class Inputs:
                 f"them {SEGMENT} points at a time. RMSE is exact."
             )
         self._say_once([*notes, *(f"Warning: {warning}" for warning in warnings)])
-        if (key := repr((run.model, summary.dim, len(summary.inputs)))) not in self._models:
-            model = self._models[key] = _open_model(run.model, summary)
-            self._models[repr((model, summary.dim, len(summary.inputs)))] = model
-        return replace(run, data=data, model=self._models[key]), shape
+        if (key := repr(run.model)) not in self._models:
+            model = self._models[key] = self._unchanged(run.model) or self._opened(run.model, summary)
+            self._models[repr(model)] = model
+        run = replace(run, data=data, model=self._models[key])
+        return replace(run, loss_digest=self._loss_digest(run, summary.dim)), shape
+
+    def try_out(self, run: RunConfig) -> None:
+        """Refuses a user's model that is faulty on this run's data. Call it for each run that will train."""
+        if run.model.module:
+            self._kind(run.model, self.summary(run.data))
+
+    def _unchanged(self, model: ModelConfig) -> ModelConfig | None:
+        """The model as a finished run has it, if its files are the same. This imports neither them nor torch."""
+        for old in self._trained:
+            is_same = replace(old, kind=model.kind, digest=model.digest) == model
+            if is_same and old.digest == digest_of(old.sources(run=False)):
+                return replace(model, kind=old.kind, digest=old.digest)
+        return None
+
+    def _opened(self, model: ModelConfig, summary: DataSummary) -> ModelConfig:
+        return (
+            replace(model, kind=self._kind(model, summary)).with_present_source() if model.module else model
+        )
+
+    def _kind(self, model: ModelConfig, summary: DataSummary) -> str:
+        if (key := repr((model.module, model.options, summary.dim, len(summary.inputs)))) not in self._tried:
+            self._tried[key] = _probed_kind(model, summary)
+        return self._tried[key]
+
+    def _loss_digest(self, run: RunConfig, dim: int) -> str | None:
+        """That of the source of a user's loss, which is refused if it is faulty."""
+        if not run.has_own_loss:
+            return None
+        if (run.loss, dim) not in self._losses:
+            from gil_lightning.objectives.losses import loss_of
+
+            loss_of(run.loss, dim)
+            self._losses[run.loss, dim] = run.present_loss_digest()
+        return self._losses[run.loss, dim]
 
     def _say_once(self, lines: list[str]) -> None:
         for line in lines:
@@ -83,9 +122,8 @@ def _shape(run: RunConfig, summary: DataSummary) -> Shape:
     return Shape(summary.dim, steps, summary.count, len(summary.inputs), *sizes)
 
 
-def _open_model(model: ModelConfig, summary: DataSummary) -> ModelConfig:
-    if model.module is None:
-        return model
+def _probed_kind(model: ModelConfig, summary: DataSummary) -> str:
+    """Whether a user's model is a network or a regressor. Refuses one that is faulty or too large."""
     columns = summary.dim + len(summary.inputs)
 
     from gil_lightning.models.predictor import Predictor  # torch takes long to import
@@ -95,6 +133,6 @@ def _open_model(model: ModelConfig, summary: DataSummary) -> ModelConfig:
 
     check_size(model, columns)
     if isinstance(network := model.network(columns, 0), Regressor):
-        return replace(model, kind=REGRESSOR).with_present_source()
+        return REGRESSOR
     probe(Predictor(network, summary.dim), columns, summary.steps, f"model={model.name}")
-    return replace(model, kind=CUSTOM).with_present_source()
+    return CUSTOM

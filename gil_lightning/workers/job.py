@@ -45,6 +45,7 @@ def is_finished(folder: RunFolder) -> bool:
 def _check_sources(run: RunConfig) -> None:
     function, digest = getattr(run.data, "function", None), getattr(run.data, "digest", None)
     changed = [run.model.module] * (run.model.with_present_source() != run.model)
+    changed += [run.loss] * (run.present_loss_digest() != run.loss_digest)
     for name in changed + [function] * bool(function and source_digest("data.function", function) != digest):
         raise UserError(f"The source of {name} has changed since the sweep began. Type the command again.")
 

@@ -14,6 +14,7 @@ from gil_lightning.engines.operators import OperatorMode, without_onednn
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.seeds import seeded
 from gil_lightning.objectives.base import Batch
+from gil_lightning.objectives.losses import loss_of
 from gil_lightning.utils import registry
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import blamed_on
@@ -93,6 +94,8 @@ def stand_in(run: RunConfig, shape: Shape) -> Learner:
     predictor = Predictor(run.model.network(shape.columns, 0), shape.dim, run.predict)
     batch = _batch(shape.steps, shape.columns, run.warm_up).like(predictor.like)
     objective = registry.objectives()[run.objective.kind].load()(**run.objective.options)
+    if run.has_own_loss:
+        objective.loss = loss_of(run.loss, shape.dim)
     return Learner(predictor, batch, run.plan(run.epochs), objective, 0, run.input_noise)
 
 

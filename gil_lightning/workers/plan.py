@@ -9,7 +9,7 @@ from typing import Any
 
 from gil_lightning.config import RunConfig
 from gil_lightning.store import RunFolder, folder_name
-from gil_lightning.store.study import check_study
+from gil_lightning.store.study import finished_runs
 from gil_lightning.store.unfinished import lack_of, of_other_trajectories, remakes
 from gil_lightning.utils.errors import GPU_FAILED, UserError
 from gil_lightning.workers import machine
@@ -70,11 +70,12 @@ class Planner:
         """`workers` is None when the jobs may run on other machines, by a `launcher` with these settings."""
         self.study, self.workers, self.search_path = study, workers, tuple(search_path)
         self.say, self._said = say, set[str]()
-        self.inputs, self.estimates = Inputs(say), Estimates(lambda line: self.say_once([line]))
+        self.earlier = [run.config for run in finished_runs(study)]
+        self.inputs = Inputs(say, [run.model for run in self.earlier])
+        self.estimates = Estimates(lambda line: self.say_once([line]))
         self._compared: set[str] = set()
         self.gpus = Gpus(None if workers else launcher or {}, print)
         self._members: dict[str, Costed] = {}  # of every job so far, by folder
-        check_study(study)
 
     def say_once(self, lines: Iterable[str]) -> None:
         for line in lines:
@@ -106,6 +107,8 @@ class Planner:
         available = machine.usable_bytes() if self.workers else math.inf
         for planned in pending:  # before torch is imported
             check_memory(planned.run, planned.shape, 0, available)
+        for planned in pending:
+            self.inputs.try_out(planned.run)
         expect(len(pending))
         insist = any(p.run.accelerator == "gpu" and may_use_gpu(p.run) for p in pending)
         gpus = self.gpus.free_bytes(insist, could_help=False) if pending else {}

@@ -39,8 +39,12 @@ class Search:
         """Checks everything, and writes nothing."""
         self.session, self.planner, self.study = session, session.planner, session.planner.study
         self.open = [_Progress(request, request.question(self._opened)) for request in requests]
+        # Checking imports torch, which a finished search that is typed again can do without.
+        trained = {repr((run.model, run.data)) for run in self.planner.earlier}
+        self._unchecked = list(self.open)
+        if any(repr((one.question.run.model, one.question.run.data)) not in trained for one in self.open):
+            self._check()
         for one in self.open:
-            self._check_largest(one.request, one.question)
             self.planner.say_once(one.request.warnings)
         self.results, self._read = Results(), 0
         self.tunings: list[Tuning] = []
@@ -70,6 +74,8 @@ class Search:
                 self.results.add(result)
             self._read = len(self.session.results)
             self.open = [one for one in self.open if not self._advance(one)]
+            if self._unchecked and not all(self.planner.planned(r).folder.has_result for r in self._asked):
+                self._check()
             if self._asked:
                 self.session.add(self._asked)
                 self._asked = []
@@ -80,6 +86,11 @@ class Search:
 
     def _opened(self, run: RunConfig) -> tuple[RunConfig, DataSummary]:
         return self.planner.planned(run).run, self.planner.inputs.summary(run.data)
+
+    def _check(self) -> None:
+        while self._unchecked:
+            one = self._unchecked.pop(0)
+            self._check_largest(one.request, one.question)
 
     def _check_largest(self, request: Request, question: Question) -> None:
         """Plans the largest runs, so that nothing is refused after hours of training."""
