@@ -66,7 +66,7 @@ def test_the_count_of_a_few_steps_gives_that_of_many():
     [
         "model=wide model.width=300000",
         "model=lstm model.hidden=1024 model.layers=64",
-        "model=esn model.units=4096 data.steps=5000",
+        "model=esn model.units=4096 data.steps=20000",
         "model=mlp model.hidden=1024 n_seq=10000 engine=torch",
     ],
 )

@@ -1,5 +1,6 @@
 """What the last report printed, so that a command typed again need not draw the same figures again."""
 
+import codecs
 import hashlib
 import io
 import json
@@ -47,7 +48,8 @@ def _key(study: Path, asked: object) -> str:
     files = [*_stamps(study, (FILE, ".lock", "jobs", *REWRITTEN)), *_stamps(PACKAGE, ("__pycache__",))]
     paths = [path for name in REWRITTEN for path in (study / name, *sorted(study.glob(f"{name}/*")))]
     contents = [path.read_bytes() for path in paths if path.is_file()]
-    terminal = sys.stdout.isatty(), sys.stdout.encoding, shutil.get_terminal_size(), *map(os.getenv, TERMINAL)
+    encoding, width = codecs.lookup(sys.stdout.encoding or "utf-8").name, shutil.get_terminal_size().columns
+    terminal = sys.stdout.isatty(), encoding, width, *map(os.getenv, TERMINAL)
     return hashlib.sha256(ascii((asked, os.getcwd(), files, contents, terminal)).encode()).hexdigest()
 
 

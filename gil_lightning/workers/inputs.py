@@ -78,7 +78,7 @@ class Inputs:
             self._kind(run.model, self.summary(run.data))
 
     def _unchanged(self, model: ModelConfig) -> ModelConfig | None:
-        """The model as a finished run has it, if its files are the same. This imports neither them nor torch."""
+        """The model as a finished run has it, if its files are the same. It imports none of them."""
         for old in self._trained:
             is_same = replace(old, kind=model.kind, digest=model.digest) == model
             if is_same and old.digest == digest_of(old.sources(run=False)):
