@@ -29,7 +29,7 @@ STAGES = (
     Stage(Start.BEST, noisy=False),
     Stage(Start.OTHER, noisy=False),
     Stage(Start.BEST, 0.2, 32, noisy=False),
-    Stage(Start.FIRST, 0.2, 32, noisy=True),
+    Stage(Start.FIRST, 0.2, 32),
     Stage(Start.OTHER, 0.2, 32, noisy=True),
     Stage(Start.FIRST, noisy=True),
     *(Stage(Start.BEST, 0.0, length) for length in (64, 256, 1024, 4096)),
@@ -38,7 +38,7 @@ STAGES = (
 NOISE_TEST, REFIT, DONE = 0, len(STAGES) - 1, len(STAGES)
 EXACT = 2e-3  # a free-run error that no later stage need improve on
 FITTED = 1e-5  # likewise a loss, for other units
-POOR = 0.2  # a free-run error after rollouts, from which one step ahead may do better, as on a chaotic map
+POOR = 0.2  # a free-run error from which it is better to start again, with another objective
 LONG_RECORD = 2048  # steps. On such a one, a long rollout may help where a short one has not
 
 
@@ -56,7 +56,9 @@ def next_stage(progress: Progress, longest: int, has_step: bool) -> int:
             return len(progress.units) > 1 and not best.loss < FITTED
         if stage.start is Start.FIRST:
             return best.error > POOR
-        if best.error < EXACT or (progress.misses and longest < LONG_RECORD) or progress.misses > 2:
+        if stage.forcing and best.error > POOR:
+            return False
+        if longest < LONG_RECORD and (best.error < EXACT or progress.misses) or progress.misses > 1:
             return False
         # Without `step`, PyTorch reads the whole past again at each step of a rollout.
         return stage.length <= max(64, 4 * longest - 1) and (has_step or stage.length <= LONG)
