@@ -22,6 +22,7 @@ from gil_lightning.config.revisions import revision_of
 from gil_lightning.data.arrays import from_paths
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.models.draws import Draws
+from gil_lightning.recipes.fit import WARM_UP
 from gil_lightning.utils import registry
 
 FILE = Path(__file__).parent / "fixtures" / "losses.json"
@@ -82,7 +83,8 @@ def _trained(run):
 
 
 def _recipe(name):
-    return _trained(_own_run(recipe=name, epochs=8, lr=0.03, validations=1, n_eval=1))
+    epochs = WARM_UP.steps + 5 if name == "fit" else 8
+    return _trained(_own_run(recipe=name, epochs=epochs, lr=0.03, validations=1, n_eval=1))
 
 
 def _regression():

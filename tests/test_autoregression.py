@@ -75,7 +75,7 @@ def test_narx_sees_the_velocity_of_a_finely_sampled_signal_at_unit_scale():
     seen = []
     net.hidden.register_forward_pre_hook(lambda _, given: seen.append(given[0][0, 4:]))
     net(path[None].float())
-    np.testing.assert_allclose(seen[0].std(0)[:2], 1, atol=0.02)
+    np.testing.assert_allclose(seen[0].std(0)[:2], [1, 0.5**0.5], atol=0.02)
     assert seen[0].abs().max() < 5
 
 

@@ -12,14 +12,15 @@ from gil_lightning.utils.registry import NARX
 
 FINEST = 1e-5  # of a column's spread: float32 resolves little less
 POINTS_A_WEIGHT = 4  # with fewer, the error of least squares understates that on new points
-INPUT_FLOOR = 0.1  # of an input's spread: another signal may be rougher than that of training
+INPUT_FLOOR = 0.3  # of an input's spread: another signal may be rougher than that of training
+RIDGE = 0.03  # of the spread of a change. Without it, least squares puts poles where the data has no power
 
 
 class Narx(nn.Module):
     """The change is a linear function of the last `lags` points and inputs, plus one tanh layer on them.
 
     Lags of a finely sampled signal are nearly equal, so the layers see them whitened: the present point, then
-    what its last change adds, and so on, each of unit variance. A lag from before the start of a path counts
+    what its last change adds, and so on, in units of a change. A lag from before the start of a path counts
     as zero there, which is its expected value given the later ones. The layers correct a least-squares fit,
     in units of that fit's error.
     """
@@ -63,11 +64,12 @@ class Narx(nn.Module):
             covariance = x.T @ x / len(x) + floor.repeat(lags).square().diag()
             return torch.linalg.cholesky(covariance).inverse().tril().T
 
-        first = whitening(torch.cat([FINEST * spread[:dim], INPUT_FLOOR * spread[dim:]]))[:, :known]
+        step = change.std(0).nan_to_num().maximum(FINEST * spread[:dim])
+        first = whitening(torch.cat([RIDGE * step, INPUT_FLOOR * spread[dim:]]))[:, :known]
         fit = first @ (x @ first).T @ change / len(x)
         scale = (change - x @ fit).square().mean(0).sqrt().maximum(FINEST * spread[:dim])
-        # A floor of `scale` keeps the gain from an output, fed back, to the next output near one.
-        final = whitening(torch.cat([scale, INPUT_FLOOR * spread[dim:]]))
+        # A higher gain on what is fed back would make free runs unstable.
+        final = whitening(torch.cat([step, INPUT_FLOOR * spread[dim:]]))
         size = len(final)
         self.whitening.zero_()[:size, :size], self.mean[:size] = final, mean
         self.least_squares.zero_()[:size, :dim] = torch.linalg.solve_triangular(final, fit, upper=True)
