@@ -146,6 +146,24 @@ def test_both_doors_lead_to_the_same_runs(tmp_path):
     assert [request.run_with({"context": 1}) for request in found] == typed
 
 
+@pytest.mark.parametrize(
+    "model", ["gru", {"_target_": "gp", "delays": 3}, {"_target_": nn.Linear, "out_features": 2}]
+)
+def test_a_call_on_recordings_knows_its_command_line(tmp_path, model):
+    settings = {
+        "dt": 0.1,
+        "columns": ["x (m)", "y"],
+        "rank_by": "rmse",
+        "goal": 0.1,
+        "loss": "huber",
+        "tune": 2,
+    }
+    [request] = requested(tmp_path / "code", {"mine": model}, spirals(), **settings)
+    words = request.words({"data.reserve": True})
+    assert words[:2] == ["--config-dir", str(tmp_path / "code")]
+    assert planned(*words[2:]) == [request.run_with({"data.reserve": True, "context": 1})]
+
+
 @pytest.mark.parametrize(("paths", "unit"), [(spirals(), "trajectories"), (spirals(1, 300)[0], "points")])
 def test_by_default_it_fits_and_chooses_seeds_and_amounts(tmp_path, paths, unit):
     [request] = requested(tmp_path, {"gru": "gru"}, paths)
@@ -176,6 +194,7 @@ def test_off_the_main_thread_it_answers_and_leaves_nothing_behind(tmp_path, monk
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with ThreadPoolExecutor() as thread:
         table = thread.submit(gil.examples_needed, {"a": "nearest"}, spirals(), workers=1, **TINY).result()
+    assert "\n  a " in table.attrs["verdict"]
     assert {*table.model} == {"a"} and not list(tmp_path.glob("gil_lightning*"))
 
 

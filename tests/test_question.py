@@ -87,7 +87,7 @@ def test_the_answer_is_the_median_of_the_seeds_own_crossings():
     needs = [48, 66, 67, 69, 74, 80, 134, 150, math.inf]
     question = Question(make_run(), GOAL, "points", grid=POINTS, seeds=tuple(range(9)))
     results, runs = answered(question, needing(needs))
-    need = question.answer(results).need
+    need = question.answer(results).leader.need
     assert need.missed < 74 <= need.value < 81 and 60 < need.low <= 66 and 150 <= need.high < 165
     assert len(runs) <= 9 * 7 and max(run.n_points for run in runs if run.seed < 8) <= 512
 
@@ -117,7 +117,7 @@ def test_the_runs_depend_on_no_order_and_a_search_resumes():
 def test_seed_auto_adds_seeds_while_the_interval_is_wide(needs, max_seeds, seeds):
     question = Question(make_run(), GOAL, grid=Grid("trajectories", 1, 64), seeds=(), max_seeds=max_seeds)
     results, runs = answered(question, needing(needs))
-    assert {run.seed for run in runs} == {*range(seeds)} and question.answer(results).need.seeds == seeds
+    assert {run.seed for run in runs} == {*range(seeds)} == {*question.answer(results).models[0].errors}
 
 
 def test_a_new_goal_is_searched_for_on_every_seed_that_the_answer_counts():

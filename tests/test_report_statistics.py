@@ -107,14 +107,15 @@ def test_on_recordings_the_recordings_are_the_sample():
 @pytest.mark.slow
 @pytest.mark.parametrize("family", interval_coverage.FAMILIES)
 def test_the_interval_holds_as_often_as_it_says(family):
-    for seeds, recordings in [(3, 0), (9, 0), ("auto", 0), ("auto", 9)]:
+    for seeds, recordings in [(3, 0), (9, 0), ("auto", 0), ("auto", 8), ("auto", "record")]:
         held, level = interval_coverage.coverage(family, seeds, 250, recordings)
         assert held >= level - 0.02
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "design", ["4 models", "8 recordings, 20 seeds, one amount", "8 recordings, 9 seeds"]
+    "design",
+    ["4 models", "8 recordings, 20 seeds, one amount", "one record, all of it, luck in training too"],
 )
 def test_equal_models_are_seldom_told_apart_and_others_often(design):
     settings = {"sizes": [1, 2, 3, 4, 6, 8, 12, 16, 24]} | interval_coverage.DESIGNS[design]

@@ -11,7 +11,7 @@ from fake_study import CYCLIC, LORENZ, POINT, RECORDING, RNN, TRANSFORMER, add_r
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from gil_lightning import load_study
-from gil_lightning.report import needed_records, trajectories
+from gil_lightning.report import read_answers, trajectories
 from gil_lightning.report.needed_tables import league_table, recipes_table, verdict_table
 from gil_lightning.report.verdict import verdict
 from gil_lightning.report.view import Stored
@@ -35,6 +35,10 @@ def said(study, **asked):
     return " ".join([*found.sentences, *found.notes])
 
 
+def needed_records(study):
+    return read_answers(study)[0]
+
+
 def order(study):
     return [(rank, line.label) for line, rank in fake_study.panels(study)[0].ranked.items()]
 
@@ -51,7 +55,7 @@ def test_models_rank_by_need_and_where_that_says_nothing_by_error(tmp_path):
 def test_one_bad_seed_widens_the_interval_and_leaves_the_need(tmp_path):
     curve(tmp_path, RNN, dict.fromkeys((1, 3, 6), [2, 3, 2, 3, 90]), metrics={"train_relative": 0.01})
     assert said(tmp_path) == (
-        "rnn needs 1 trajectory [1, >6] to meet the goal. Each need has a 94% interval, from 5 seeds."
+        "rnn needs 1 trajectory [1, >6] to meet the goal. The brackets are 94% intervals, from 5 seeds."
     )
     row = needed_records(tmp_path)[1]
     released = "data model score threshold needed low high largest_n seeds diverged missing median share"
@@ -183,6 +187,53 @@ def test_on_recordings_what_tuning_looked_at_counts(tmp_path):
 def test_a_miss_without_a_sign_of_its_cause_asks_for_no_data(tmp_path):
     add_run(tmp_path, LORENZ, dtw=80)
     assert said(tmp_path).startswith("rnn misses the goal with 1 trajectory (")
+
+
+@pytest.mark.parametrize(("stopped", "recipe"), [(None, "paper"), ("epochs", "fit")])
+def test_a_falling_curve_asks_for_no_data_unless_the_model_is_known_to_have_fitted(tmp_path, stopped, recipe):
+    curve(tmp_path, RNN, {1: 90, 2: 70, 4: 50}, LORENZ, epochs=20, recipe=recipe, told={"stopped": stopped})
+    assert "needs" not in said(tmp_path) and ("more epochs" if stopped else "try recipe=fit") in said(
+        tmp_path
+    )
+
+
+def test_a_need_from_runs_that_were_cut_short_says_so(tmp_path):
+    curve(tmp_path, RNN, {1: 90, 2: 5}, recipe="fit", told={"stopped": "epochs"})
+    assert "1 run of rnn reached the limit of epochs before converging" in said(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("held_out", "pool", "expected"),
+    [
+        (
+            lambda seed: f"rig[{seed % 4}]",
+            750,
+            ("88% intervals, from 6 seeds scored on 4 stretches", "this record"),
+        ),
+        (
+            lambda seed: "test",
+            1000,
+            ("from 6 seeds that share their test data", "as rnn on this test record."),
+        ),
+        (lambda seed: f"{seed % 3}.csv", 2000, ("75% intervals, from 6 seeds scored on 3 separate sets",)),
+    ],
+)
+def test_the_verdict_says_what_an_interval_covers(tmp_path, held_out, pool, expected):
+    for (one, need), seed in product(((RNN, 100), (GRU, 400)), range(6)):
+        for size, dtw in ((need - 9, 20), (need, 5)):
+            told = {"train_points": size, "pool_points": pool, "trajectory_points": 1000}
+            add_run(
+                tmp_path,
+                RECORDING,
+                one,
+                dtw=dtw,
+                told=told,
+                held_out=[held_out(seed)],
+                n_points=size,
+                seed=seed,
+            )
+    assert all(words in said(tmp_path) for words in expected)
+    assert ("(10% of the record)" in said(tmp_path)) == (pool < 2000)
 
 
 def test_the_need_comes_in_time_points_and_trajectories(tmp_path):

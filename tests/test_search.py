@@ -186,6 +186,16 @@ def test_on_recordings_no_seed_scores_what_tuning_looked_at(tmp_path, capsys, sh
     assert "would search on" not in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("count", "seeds"), [(8, 9), (120, 17)])
+def test_seed_auto_scores_every_recording(tmp_path, count, seeds):
+    np.save(path := tmp_path / "walks.npy", np.random.default_rng(0).normal(size=(count, 6, 2)).cumsum(1))
+    args = f"data=csv data.path={path} model=nearest n_seq=auto max_n=1 seed=auto"
+    scored = searched(tmp_path, lambda run: 0.01, args)[1]
+    splitter = scored[0].data.summary().splitter
+    assert len({piece.path for run in scored for piece in splitter(run.sampling).scored}) == count
+    assert len(scored) == seeds
+
+
 @pytest.mark.parametrize(
     ("args", "words"),
     [

@@ -19,12 +19,12 @@ from gil_lightning.config.schema import DATA_KINDS
 from gil_lightning.data.arrays import named_paths
 from gil_lightning.data.dataset import digest
 from gil_lightning.data.summary import DataSummary
-from gil_lightning.question.request import AUTO, AXES, Request, asked_unit, run_of
+from gil_lightning.question.request import AUTO, AXES, Request, Searching, asked_unit, run_of
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES, Changes
 from gil_lightning.store.files import write_atomically
 from gil_lightning.sweep.configs import CONF
-from gil_lightning.sweep.overrides import literal
+from gil_lightning.sweep.overrides import as_text, literal
 from gil_lightning.utils import registry
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.pickled import CopyOf, dotted_name
@@ -34,10 +34,29 @@ TIME, ID = "time of the point", "number of the path"  # columns of our copy of t
 Section = dict[str, Any]  # what a YAML file in conf/ holds
 
 
-@dataclass
+@dataclass(kw_only=True)
 class CallRequest(Request):
+    """A request that a call of `examples_needed` made."""
+
+    code: Path  # the folder of the classes and functions that lie in no file of the user's
+
     def run_with(self, changes: Changes) -> RunConfig:
         return run_of(_resolved(self.config, changes), "fit")
+
+    def words(self, changes: Changes) -> list[str]:
+        """Only on recordings, where the report prints a command that trains on all of them."""
+        config, run = _updated(self.config, changes), self.run_with(changes)
+        if run.data.kind != "recording":
+            return []
+        groups = {"data": "csv"} | ({"model": run.model.kind} if run.model.spec else {})
+        settings = {"recipe": run.recipe} if run.trains_network else {}
+        for group in ("data", "model"):
+            given = _file(f"{group}/{groups[group]}") if group in groups else {}
+            settings |= {f"{group}.{k}": v for k, v in config[group].items() if v != given.get(k)}
+        unsaid = (*AXES, *keys_of(Searching), "recipe")
+        settings |= {k: config[k] for k in {**self.typed, **changes} if k in config and k not in unsaid}
+        words = [f"{k}={as_text(v)}" for k, v in (groups | settings).items() if "space" not in k.split(".")]
+        return ["--config-dir", str(self.code)] * self.code.is_dir() + words
 
 
 def requests_of(
@@ -70,7 +89,7 @@ def requests_of(
         axes["n_points" if is_one else "n_seq"] = [AUTO]
     unit, seeds = asked_unit({key: values[0] for key, values in axes.items()}), axes.get("seed", [AUTO])
     return [
-        CallRequest(_updated(base, own), typed, unit, axes[KEYS[unit]], seeds)
+        CallRequest(_updated(base, own), typed, unit, axes[KEYS[unit]], seeds, code=code)
         for base, own in zip(bases, fixed, strict=True)
     ]
 

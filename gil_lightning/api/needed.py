@@ -51,7 +51,8 @@ def examples_needed(
             `recipe="fit"` and `n_seq="auto"`, or for a single record `n_points="auto"`.
 
     Returns:
-        The table. Its `attrs["recipes"]` holds the settings that tuning chose for each model.
+        A row for each model at half, once and twice the goal. `attrs["verdict"]` holds the answer in words,
+        which is also printed, and `attrs["recipes"]` the settings that tuning chose for each model.
 
     Raises:
         ValueError: An argument is wrong. Nothing has been trained.
@@ -59,16 +60,15 @@ def examples_needed(
     """
     import pandas as pd
 
-    from gil_lightning.report import needed_records, write_report
+    from gil_lightning.report import read_answers, write_report
 
     for key in settings.keys() & {"study", "model", "data", "experiment"}:
         raise UserError(f"{key} is no setting of examples_needed. It works on the command line.")
     count = rules.optional(rules.whole(1, 1024)).check("workers", workers) or machine.usable_cores()
     with _study(out) as study:
-        is_file = isinstance(
-            paths, str | os.PathLike
-        )  # how our own copy of arrays is read is not worth telling
-        planner = Planner(study, count, [str(study / "code")], say=print if is_file else _warn)
+        # How our own copy of arrays is read is not worth telling.
+        say = print if isinstance(paths, str | os.PathLike) else _warn
+        planner = Planner(study, count, [str(study / "code")], say=say)
         data, settings = data_section(paths, settings, study / "data")
         requests = requests_of(models, data, settings, study / "code", planner.inputs.summary)
         with closing(Session(planner, Pool(count, machine.usable_bytes(), {}), Display())) as session:
@@ -78,11 +78,14 @@ def examples_needed(
                 f"{len(session.failures)} of {len(session.runs)} runs failed. The first says: {reason}\n"
                 f"Its log is {failed.log}\n{_kept(study)}"
             )
-        table = pd.DataFrame(needed_records(study, only={folder.path.name for folder in session.runs}))
+        rows, verdicts = read_answers(study, only={folder.path.name for folder in session.runs})
+        table = pd.DataFrame(rows)
+        table.attrs["verdict"] = "\n\n".join(map(str, verdicts))
         table.attrs["recipes"] = {tuning.config.model.name: dict(tuning.recipe) for tuning in search.tunings}
+        print(table.attrs["verdict"])
         if out is not None:
             with locked(study):
-                write_report(study)
+                print(f"Report: {write_report(study).page}")
         return table
 
 

@@ -3,12 +3,12 @@
 import io
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from gil_lightning.report.fonts import font_families
+from gil_lightning.report.style import house_style
 
 MAX_DRAWN = 50  # trajectories
 MAX_VERTICES = 20_000  # in one panel
@@ -57,6 +57,6 @@ def _figure(paths: list[np.ndarray], columns: list[str]) -> Figure:
 
 
 def as_png(paths: list[np.ndarray], columns: list[str]) -> io.BytesIO:
-    with rc_context({"text.parse_math": False, "font.family": font_families()}):
+    with house_style():
         _figure(paths, columns).savefig(image := io.BytesIO(), format="png", dpi=110)
     return image

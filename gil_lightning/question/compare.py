@@ -27,13 +27,16 @@ class Comparison:
     level: float
     seeds: int  # that both models ran
     samples: int  # independent ones: seeds, or folds of recordings
-    apart: bool
+    apart: bool  # the interval lies above 1
+    one_test: bool  # all seeds were scored on one test record, so it says nothing of other records
 
 
 def compare(first: Curves, second: Curves, level: float, amount: int | None = None) -> Comparison:
     """Of their errors at `amount`, or else of their needs.
 
     The interval is that of the paired logarithms, widened where needed to hold the ratio of the medians.
+    Seeds on recordings share training data, whose luck their spread does not show. So the variance gets the
+    correction that is usual in cross-validation (Nadeau and Bengio), in proportion to what they share.
     """
     shared = [seed for seed in first.errors if seed in second.errors]
     if amount is None:
@@ -51,7 +54,9 @@ def compare(first: Curves, second: Curves, level: float, amount: int | None = No
     low = high = math.nan
     if len(samples) > 1:
         rounding = float(samples[:, 2].mean())
-        ends = [t_interval(samples[:, end], level, rounding)[end] for end in (0, 1)]
+        overlap = (first.overlap(amount) + second.overlap(amount)) / 2
+        inflation = 1 + overlap * len(samples) / (len(samples) - 1)
+        ends = [t_interval(samples[:, end], level, rounding, inflation)[end] for end in (0, 1)]
         low, high = (math.exp(min(end, 700)) for end in ends)
         low, high = min(low, ratio), max(high, ratio)
         if not _recordings_agree(first, second, level):
@@ -62,7 +67,9 @@ def compare(first: Curves, second: Curves, level: float, amount: int | None = No
     elif at_least and not math.isnan(high):
         high = math.inf
     of: Literal["need", "error"] = "need" if amount is None else "error"
-    return Comparison(of, amount, ratio, low, high, at_least, level, len(seeds), len(samples), apart)
+    one_test = first.has_fixed_test and all(len(names) == 1 for names in first.scored.values())
+    counts = len(seeds), len(samples)
+    return Comparison(of, amount, ratio, low, high, at_least, level, *counts, apart, one_test)
 
 
 def _need_bounds(ours: Crossing, theirs: Crossing) -> tuple[float, float, float]:

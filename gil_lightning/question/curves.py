@@ -39,6 +39,11 @@ def amount_of(run: RunConfig) -> int:
     return int(run.n_points or run.n_seq)
 
 
+def runs_for_its_epochs(run: RunConfig) -> bool:
+    """Whether training lasts a set number of epochs, as a network's does under recipe=paper."""
+    return run.trains_network and run.recipe == "paper"
+
+
 def mean_by_seed(results: Iterable[Result], value: Callable[[Result], float | None]) -> float:
     """The mean over seeds of a reference value, such as what standing still scores. NaN if none has it."""
     found = {r.config.seed: v for r in results if (v := value(r)) is not None and math.isfinite(v)}
@@ -96,6 +101,23 @@ class Curves:
     def scored(self) -> dict[int, Sequence[str]]:
         """The recordings that each seed was scored on."""
         return {seed: own[max(own)].held_out for seed, own in self.judged.items()}
+
+    @cached_property
+    def has_fixed_test(self) -> bool:
+        """Whether all seeds were scored on the same recordings, or the same part of one."""
+        tests = {tuple(names) for names in self.scored.values()}
+        return len(tests) == 1 and bool(tests.pop())
+
+    @cached_property
+    def is_one_record(self) -> bool:
+        """Whether all seeds took their training data from one and the same record."""
+        sizes = {(r.pool_points or math.inf, r.trajectory_points or 0) for r in self.deciding}
+        return bool(sizes) and all(n < whole or (n == whole and self.has_fixed_test) for n, whole in sizes)
+
+    def overlap(self, amount: int | None = None) -> float:
+        """The share of their training data that two seeds have in common, at `amount` or their crossings."""
+        runs = self.deciding if amount is None else self.cells.get(amount, [])
+        return median([min(1, (r.train_points or 0) / (r.pool_points or math.inf)) for r in runs] or [0])
 
     @property
     def unit(self) -> str:
@@ -205,10 +227,9 @@ class Curves:
         return median([r.train_seconds for r in self.deciding if r.train_seconds is not None])
 
     @property
-    def stopped(self) -> str | None:
-        """Why most deciding runs ended, where their recipe says."""
-        reasons = [result.stopped for result in self.deciding]
-        return max(reasons, key=reasons.count, default=None)
+    def cut_short(self) -> int:
+        """How many deciding runs of recipe=fit reached `epochs` before they had converged."""
+        return sum(result.stopped == "epochs" for result in self.deciding)
 
     @property
     def seeds_met(self) -> int:
@@ -248,15 +269,17 @@ class Curves:
             return "met"
         if 2 * sum(result.status == "diverged" for result in self.deciding) >= len(self.deciding):
             return "diverged"
-        if self.fitted <= 0.5 or (math.isnan(self.fitted) and self.stopped in ("epochs", "budget")):
+        if self.fitted <= 0.5 or (math.isnan(self.fitted) and 2 * self.cut_short >= len(self.deciding)):
             return "unfitted"
         if math.isinf(self.final_error):
             return "diverged"
         curve = self.median_curve
         if curve and curve[self.largest] > GROWN * curve[self.best_amount]:
             return "worsens"
+        if math.isnan(self.fitted) and (len(curve) < 2 or runs_for_its_epochs(self.results[0].config)):
+            return "missed"  # nothing shows that it has fitted
         if len(curve) < 2:
-            return "missed" if math.isnan(self.fitted) else "short"
+            return "short"
         earlier = [error for n, error in curve.items() if 2 * n <= self.largest or n == min(curve)]
         levelled = bool(self.forecast and self.forecast.levelled)
         if curve[self.largest] < min(earlier) and not levelled:

@@ -116,13 +116,14 @@ def estimate_need(
     return Need(value, above, low, high, level, len(crossings), len(samples), beyond, max(missed[-k], above))
 
 
-def seeds_wanted(need: Need | None, max_seeds: int) -> int:
+def seeds_wanted(need: Need | None, max_seeds: int, least: int = 0) -> int:
     """How many seeds seed=auto should have in all. It is done when this returns `need.seeds`.
 
     Pass None at first, and then the sequential estimate, once each of those seeds has finished its search.
+    It does not stop below `least` seeds.
     """
     if need is None:
         return min(FIRST_SEEDS, max_seeds)
-    if need.is_narrow or need.beyond:
+    if (need.is_narrow or need.beyond) and need.seeds >= least:
         return need.seeds
     return max(need.seeds, min(2 * need.seeds - 1, max_seeds))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from gil_lightning.config import RunConfig
+from gil_lightning.question.answer import Answer
 from gil_lightning.question.curves import Curves
 from gil_lightning.question.estimate import seeds_wanted
 from gil_lightning.question.goal import Goal
@@ -29,6 +30,7 @@ class Question:
     max_seeds: int | None = None  # with seed=auto, which adds the seeds 0, 1, 2, ... to `seeds`
     tuner: Tuner | None = None
     counted: int = 0  # the amount of recordings that tuning looks at, below which no need is stated
+    folds: int = 0  # of the recordings. seed=auto goes on until each has been scored
 
     def chosen(self, results: Results) -> Candidate | None:
         """The settings of the scored runs, or None while tuning has trials to run."""
@@ -47,11 +49,11 @@ class Question:
         seeds = dict.fromkeys([*self.seeds, *self._auto_seeds(results, chosen.run), *sorted(curves)])
         return [self.at(chosen.run, seed, amount) for seed in seeds for amount in self._lacks(curves[seed])]
 
-    def answer(self, results: Results) -> Curves | None:
-        """The seeds' learning curves and the need that they give, or None while there are runs to train."""
+    def answer(self, results: Results) -> Answer | None:
+        """The Answer for this one model, or None while there are runs to train."""
         if (chosen := self.chosen(results)) is None or self.next_runs(results):
             return None
-        return self._judged(list(results.like(chosen.run).values()))
+        return Answer(self.goal, [self._judged(list(results.like(chosen.run).values()))])
 
     def at(self, run: RunConfig, seed: int, amount: int) -> RunConfig:
         """`run` with this seed, and this amount of the question's unit."""
@@ -79,7 +81,7 @@ class Question:
         has_curve = self.grid is not None or len(self.amounts) > 1
         while has_curve and not any(self._lacks(curves[seed]) for seed in range(count)):
             need = self._judged([one for (seed, _), one in results.like(run).items() if seed < count]).need
-            if need is None or (wanted := seeds_wanted(need, self.max_seeds)) <= count:
+            if need is None or (wanted := seeds_wanted(need, self.max_seeds, self.folds)) <= count:
                 break
             count = wanted
         return range(count)

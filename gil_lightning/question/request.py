@@ -11,6 +11,7 @@ from gil_lightning.config import RunConfig, parse_run
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.summary import DataSummary
 from gil_lightning.question import tuning
+from gil_lightning.question.curves import runs_for_its_epochs
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.question import Question
 from gil_lightning.question.search import KEYS, Grid
@@ -70,6 +71,14 @@ def run_of(config: Mapping[str, Any], default_recipe: str) -> RunConfig:
     values = {k: v for k, v in config.items() if k not in (*SWEEP_KEYS, *keys_of(Searching), "space")}
     values["model"] = {k: v for k, v in values["model"].items() if k != "space"}
     return parse_run(values | {"recipe": values.get("recipe") or default_recipe})
+
+
+def _count_folds(sampling: Sampling, summary: DataSummary, max_seeds: int) -> int:
+    """How many seeds it takes until each recording has been scored, or 0 if `max_seeds` are too few."""
+    if summary.splitter is None or summary.is_one_record:
+        return 0
+    tests = [tuple(summary.splitter(replace(sampling, seed=seed)).scored) for seed in range(max_seeds + 1)]
+    return len({*tests}) if summary.splitter.rotate and len({*tests}) <= max_seeds else 0
 
 
 @dataclass
@@ -155,7 +164,8 @@ class Request(ABC):
             )
         every_seed = [*seeds, *range(max_seeds or 0)]
         grid = self._grid(run.sampling, summary, every_seed) if searches else None
-        question = Question(run, goal, self.unit, tuple(amounts), grid, seeds, max_seeds)
+        folds = _count_folds(run.sampling, summary, max_seeds or 0)
+        question = Question(run, goal, self.unit, tuple(amounts), grid, seeds, max_seeds, folds=folds)
         if not (tuner := self.search.tune and self._tuner(question, summary, every_seed, opened)):
             return question
         seen = tuner.looks_at(summary)
@@ -196,7 +206,7 @@ class Request(ABC):
 
         space = Space.of(run_with, self.config, self.typed)
         drawn = space.draw(self.search.tune)
-        may_stop_early = tuning.runs_for_its_epochs(question.run) and "epochs" not in self.typed
+        may_stop_early = runs_for_its_epochs(question.run) and "epochs" not in self.typed
         if len(drawn) == 1 and not may_stop_early:
             return None
         seeds = (s for s in range(tuning.FIRST_SEED, 2 * tuning.FIRST_SEED) if s not in scored_seeds)

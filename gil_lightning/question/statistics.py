@@ -59,10 +59,13 @@ def summarise(
     )
 
 
-def t_interval(values: np.ndarray, level: float = LEVEL, least_variance: float = 0.0) -> tuple[float, float]:
+def t_interval(
+    values: np.ndarray, level: float = LEVEL, least_variance: float = 0.0, inflation: float = 1.0
+) -> tuple[float, float]:
     """Student's interval for the trimmed mean (Tukey and McLaughlin), which a rare bad seed does not move.
 
     Of fewer than six values none is trimmed. `least_variance` is that of rounding, which equal values hide.
+    `inflation` multiplies the variance, for values that are not independent.
     """
     from scipy.special import stdtrit  # slow to import, and one seed needs none
 
@@ -70,7 +73,7 @@ def t_interval(values: np.ndarray, level: float = LEVEL, least_variance: float =
     if count < 2:
         return math.nan, math.nan
     kept = np.sort(values)[cut : count - cut]
-    variance = max(values.clip(kept[0], kept[-1]).var(ddof=1), least_variance) * (count - 1)
+    variance = max(values.clip(kept[0], kept[-1]).var(ddof=1), least_variance) * (count - 1) * inflation
     half = stdtrit(len(kept) - 1, (1 + level) / 2) * math.sqrt(variance / (len(kept) * (len(kept) - 1)))
     return float(kept.mean() - half), float(kept.mean() + half)
 

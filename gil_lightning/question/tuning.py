@@ -10,7 +10,7 @@ from gil_lightning.config import RunConfig
 from gil_lightning.data.sampling import Sampling
 from gil_lightning.data.summary import Amount, DataSummary
 from gil_lightning.question import halving
-from gil_lightning.question.curves import amount_of
+from gil_lightning.question.curves import amount_of, runs_for_its_epochs
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.results import Results
 from gil_lightning.store import Result
@@ -63,11 +63,6 @@ class Tuner:
         if self.may_stop_early:
             winner = Candidate({**winner.changes, "epochs": epochs}, replace(winner.run, epochs=epochs))
         return winner, []
-
-
-def runs_for_its_epochs(run: RunConfig) -> bool:
-    """Whether the length of training is a setting to tune, as it is for a network under recipe=paper."""
-    return run.trains_network and run.recipe == "paper"
 
 
 def _loss(result: Result, goal: Goal) -> float:

@@ -12,7 +12,7 @@ from gil_lightning.report.chapter import Chapter
 from gil_lightning.report.figure import Picture
 from gil_lightning.report.files import replace_files
 from gil_lightning.report.final import final_verdicts, is_final
-from gil_lightning.report.grouping import unlabelled_settings
+from gil_lightning.report.grouping import common_settings, unlabelled_settings
 from gil_lightning.report.needed_tables import needed_table
 from gil_lightning.report.page import render_page
 from gil_lightning.report.panel import Panel
@@ -20,7 +20,7 @@ from gil_lightning.report.style import house_style
 from gil_lightning.report.summary import write_summary
 from gil_lightning.report.table import Block, Table
 from gil_lightning.report.terminal import Report
-from gil_lightning.report.verdict import DEFINITION
+from gil_lightning.report.verdict import DEFINITION, Verdict, verdict
 from gil_lightning.report.view import Stored, View
 from gil_lightning.report.words import counted, listed, printable
 from gil_lightning.store import StoredRun, read_study, write_results
@@ -80,20 +80,21 @@ def write_report(
     )
 
 
-def needed_records(study: Path, only: Collection[str] | None = None) -> list[Row]:
-    """The rows of examples_needed.csv, without drawing or writing anything.
+def read_answers(study: Path, only: Collection[str] | None = None) -> tuple[list[Row], list[Verdict]]:
+    """The rows of examples_needed.csv and the verdicts, without drawing or writing anything.
 
-    With `only`, the rows of the lines that hold one of these run folders. A model then goes by its plain
+    With `only`, those of the lines that hold one of these run folders. A model then goes by its plain
     name, unless two lines on one data have it.
     """
     runs, _ = read_study(study)
     contents = contents_of(runs, View(), Stored.read(study, runs))
-    panels = trajectories.counting(_panels(contents if only is None else _narrowed(contents, set(only))))
+    panels = (contents if only is None else _narrowed(contents, set(only))).get(trajectories, [])
     for panel in panels if only is not None else ():
         names = Counter(line.config.model.name for line in panel.lines)
         for line in panel.lines:
             line.label = line.config.model.name if names[line.config.model.name] == 1 else line.label
-    return [dict(record) for record in needed_table(panels).records]
+    rows = [dict(record) for record in needed_table(trajectories.counting(panels)).records]
+    return rows, [verdict(panel) for panel in panels]
 
 
 def contents_of(runs: list[StoredRun], view: View, stored: Stored) -> Contents:
@@ -111,6 +112,7 @@ def census(panels: list[Panel], view: View) -> str:
     counts = Counter(run.status for run in runs)
     which = f" with {view.filter_text}" if view.filters else ""
     text = f"{counted(len(runs), 'run')}{which}: {listed(f'{n} {s}' for s, n in counts.most_common())}."
+    text += " Networks were trained with recipe=fit." * (common_settings(runs).get("recipe") == "fit")
     changed = unlabelled_settings(panels)
     return text + (f" Changed from the defaults: {'; '.join(changed)}." if changed else "")
 

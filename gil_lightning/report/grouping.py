@@ -57,7 +57,7 @@ def split(runs: Iterable[StoredRun], key: Callable[[StoredRun], Key]) -> dict[Ke
 def unlabelled_settings(panels: list[Panel]) -> list[str]:
     """The changed settings that labels leave out: those of all models, and then each model's own."""
     runs = [run for panel in panels for run in panel.runs]
-    found = [", ".join(assignments(common_settings(runs)))]
+    found = [", ".join(assignments({k: v for k, v in common_settings(runs).items() if k != "recipe"}))]
     for name, same in split(runs, lambda run: run.config.model.name).items():
         if own := assignments(_shared_options(same)):
             found.append(f"{', '.join(own)} for {name}")

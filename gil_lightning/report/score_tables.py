@@ -22,6 +22,8 @@ def spread(panels: list[Panel], score: Score = DTW) -> str:
     if several := [one for one in found if one.seeds > 1]:
         seeds, levels = span(one.seeds for one in several), span(round(100 * one.level) for one in several)
         parts.append(f"With {seeds} seeds: their median and its {levels}% interval.")
+    if any(line.curves.is_searched for panel in panels for line in panel.lines):
+        parts.append("After a search, each amount counts only the seeds that ran it.")
     return " ".join(parts)
 
 
@@ -77,7 +79,11 @@ def wins_table(panels: list[Panel]) -> Table:
     for panel in panels:
         rows = []
         for a, b in ((a, b) for a, b, found in panel.pairs if found.seeds > 1):
-            counts = {n: wins(a.curves.errors_at(n), b.curves.errors_at(n)) for n in panel.sizes}
+            shown = {*a.finished_sizes} & {*b.finished_sizes}
+            counts = {
+                n: wins(a.curves.errors_at(n), b.curves.errors_at(n)) if n in shown else (0, 0)
+                for n in panel.sizes
+            }
             if any(of for _, of in counts.values()):
                 rows.append(
                     [a.label, b.label, *(f"{won} of {of}" if of else "" for won, of in counts.values())]

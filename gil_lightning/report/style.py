@@ -1,5 +1,6 @@
 """How figures look."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,8 +11,6 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
-
-from gil_lightning.report.fonts import font_families
 
 # From the palettes of Okabe and Ito, and of Paul Tol. Markers tell the models apart in grey too.
 MODELS = {
@@ -35,7 +34,13 @@ OTHER_MODELS = (("#AA4499", "d"), ("#225522", "X"), ("#555555", "8"), ("#EE3377"
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (8, 2)))
 SHADES = (0.0, 0.0, -0.35, 0.3, -0.6, 0.15, -0.2)  # towards white, or below zero towards black
 GREY = "#666666"
+FONTS = [  # matplotlib takes each letter from the first installed font that has it
+    *("DejaVu Sans", "STIXGeneral"),  # its own; the rest have Chinese, Japanese and Korean
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei"),
+    *("Arial Unicode MS", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
+]
 RC: Any = {
+    "font.family": FONTS,
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.titley": 1.0,  # a fixed place spares measuring every tick label
@@ -82,10 +87,16 @@ def line_styles(models: Sequence[str]) -> list[LineStyle]:
 @contextmanager
 def house_style() -> Iterator[None]:
     """Figures are made and saved inside this, whatever the user's matplotlibrc says."""
-    with matplotlib.rc_context():
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(RC | {"font.family": font_families()})
-        yield
+    logger = logging.getLogger("matplotlib.font_manager")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # or each text would warn of each font that is not installed
+    try:
+        with matplotlib.rc_context():
+            matplotlib.rcdefaults()
+            matplotlib.rcParams.update(RC)
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def log_y(axes: Axes, low: float, high: float) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gil_lightning.question.compare import Comparison
-from gil_lightning.question.curves import Curves
+from gil_lightning.question.curves import Curves, runs_for_its_epochs
 from gil_lightning.question.extrapolate import FURTHEST
 from gil_lightning.question.goal import Goal
 from gil_lightning.report.panel import Line, Panel, results_of
@@ -33,6 +33,11 @@ class Verdict:
     notes: Sequence[str] = ()  # what to know before quoting it
     advice: str = ""  # which model to use
     commands: Sequence[str] = ()  # that train and export it
+
+    def __str__(self) -> str:
+        """As plain text, a sentence to a line."""
+        lines = filter(None, (*self.sentences, *self.notes, self.advice, *(f"  {c}" for c in self.commands)))
+        return "\n  ".join([f"{self.data}: {self.text}", *lines])
 
 
 def verdict(panel: Panel) -> Verdict:
@@ -111,9 +116,10 @@ def sentence(model: str, curves: Curves, below_noise: bool = False) -> str:
                 f"takes; try {_remedy(curves, below_noise)}."
             )
         case "missed":
-            return (
-                f"{model} misses the goal with {most} ({reached}); "
-                "its curve does not yet show whether more would help."
+            return f"{model} misses the goal with {most} ({reached}); " + (
+                "it may not have fitted, so try recipe=fit."
+                if math.isnan(curves.fitted) and runs_for_its_epochs(curves.results[0].config)
+                else "its curve does not yet show whether more would help."
             )
         case "worsens":
             best = amount_words(curves.unit, curves.best_amount)
@@ -156,14 +162,14 @@ def _noun(unit: str, amount: float) -> str:
     return " " + ({"trajectories": "trajectory", "points": "point"}.get(unit, unit) if amount == 1 else unit)
 
 
-def _time_unit(curves: Curves) -> str:
+def time_unit(curves: Curves) -> str:
     return f" {printable(curves.results[-1].time_unit or 'time units')}"
 
 
 def _leading_unit(curves: Curves, amount: float) -> tuple[float | None, str]:
     """The rate and the noun that an amount is given in first: points go by the data's time, if it has one."""
     if curves.unit == "points" and (step := curves.in_every_unit(1).time) > 0:
-        return step, _time_unit(curves)
+        return step, time_unit(curves)
     return None, _noun(curves.unit, amount)
 
 
@@ -175,9 +181,10 @@ def _amount_text(curves: Curves) -> str:
     if (rate or curves.unit != "points") and same.points > 0:
         others.append(amount_words("points", same.points))
     if curves.unit == "points" and same.trajectories > 0:
-        others.append(f"{rounded(same.trajectories)} trajectories")
+        share = f"{rounded(100 * same.trajectories)}% of the record"
+        others.append(share if curves.is_one_record else f"{rounded(same.trajectories)} trajectories")
     if not rate and same.time > 0:
-        others.append(rounded(same.time) + _time_unit(curves))
+        others.append(rounded(same.time) + time_unit(curves))
     return (
         need_text(curves, rate, noun)
         + " of this data" * bool(rate)
@@ -204,13 +211,13 @@ def _remedy(curves: Curves, below_noise: bool) -> str:
         return "a goal above the noise"
     if not run.trains_network:
         return "other settings of the model, which tune=16 looks for"
-    if getattr(run, "recipe", "paper") == "paper":
+    if runs_for_its_epochs(run):
         return "recipe=fit, which trains until it converges" + ", with no epochs" * (
             "epochs" in run.settings(changed_only=True)
         )
-    if curves.stopped == "epochs":
-        return "more epochs, or leave epochs out"
-    return f"a {'smaller' if curves.stopped == 'budget' else 'larger'} model, a longer context or tune=16"
+    if 2 * curves.cut_short >= len(curves.deciding):
+        return "more epochs" + ", or leave epochs out" * ("epochs" in run.settings(changed_only=True))
+    return "a larger model, a longer context or tune=16"
 
 
 def ratio_text(found: Comparison) -> str:
@@ -230,6 +237,7 @@ def comparison_text(panel: Panel, first: Line, second: Line, found: Comparison) 
     else:
         text = f"With {amount_words(panel.unit, found.amount)}, the error of {name(second)} is "
         text += f"{ratio_text(found)} times that of {name(first)}"
+    text += " on this test record" * found.one_test
     return text + ("." if found.apart else ", so the two cannot be told apart.")
 
 
@@ -254,6 +262,12 @@ def _about_the_runs(panel: Panel) -> Iterator[str]:
         yield f"Tuning looked at {span(tuned)} {panel.unit}. They count, so no tuned model's need is smaller."
     elif tuned := [line.tuning.examples for line in panel.ranked if line.tuning]:
         yield f"Tuning used {span(tuned)} other synthetic trajectories, which are not counted."
+    if capped := [ln for ln in panel.ranked if ln.curves.cut_short and ln.curves.state in ("met", "short")]:
+        runs = counted(sum(line.curves.cut_short for line in capped), "run")
+        yield (
+            f"{runs} of {listed(map(name, capped))} reached the limit of epochs before converging. "
+            "More epochs may lower the need."
+        )
     if diverged := sum(run.status == "diverged" for run in panel.runs):
         yield f"{counted(diverged, 'run')} diverged, which counts as missing the goal."
     if blown := [line for line in panel.ranked if line.curves.blown_up]:
@@ -267,19 +281,27 @@ def _about_the_runs(panel: Panel) -> Iterator[str]:
 
 
 def _intervals(panel: Panel) -> Iterator[str]:
-    """What the brackets of the needs hold, at their true level."""
+    """Sentences that give the true level of the needs' intervals, and what they cover."""
+    stated = [line for line in panel.ranked if line.curves.state in ("met", "short")]
     kinds = defaultdict(list)
-    for line in panel.ranked:
-        if (need := line.curves.need) and line.curves.state in ("met", "short"):
-            scored = {tuple(names) for names in line.curves.scored.values()}
-            over = counted(need.seeds, "seed")
-            if need.samples < need.seeds:
-                over = f"{need.samples} separate sets of held-out recordings ({over})"
-            elif panel.is_recorded and len(scored) == 1:
-                over += ", all scored on the same held-out data"
-            text = f"a {need.level:.0%} interval, from {over}"
-            kinds[text if need.level else "no interval, with one seed; seed=auto gives one"].append(
-                name(line)
-            )
+    for line in stated:
+        kinds[_interval_text(line.curves, panel.is_recorded)].append(name(line))
     for text, names in kinds.items():
-        yield f"{f'For {listed(names)}, the' if len(kinds) > 1 else 'Each'} need has {text}."
+        yield f"For {listed(names)}, {text}." if len(kinds) > 1 else f"{text[0].upper()}{text[1:]}."
+    several = [line.curves for line in stated if len(line.seeds) > 1]
+    if any(curves.has_fixed_test for curves in several):
+        yield "They hold for this training and test data. Other recordings may give another answer."
+    elif any(curves.is_one_record for curves in several):
+        yield "They hold for this record. Another record of the same system may give another answer."
+
+
+def _interval_text(curves: Curves, is_recorded: bool) -> str:
+    if not ((need := curves.need) and need.level):
+        return "one seed gives no interval; seed=auto gives one"
+    over = counted(need.seeds, "seed")
+    if curves.has_fixed_test:
+        over += " that share their test data"
+    elif is_recorded:
+        parts = "stretches of the record" if curves.is_one_record else "separate sets of recordings"
+        over += f" scored on {need.samples} {parts}"
+    return f"the brackets are {need.level:.0%} intervals, from {over}"

@@ -13,7 +13,7 @@ from gil_lightning.report.curves import curves_grid, size_axis
 from gil_lightning.report.figure import AxesGrid, Picture
 from gil_lightning.report.panel import Line, Panel
 from gil_lightning.report.style import GREY, log_y
-from gil_lightning.report.verdict import DEFINITION, need_text
+from gil_lightning.report.verdict import DEFINITION, need_text, time_unit
 from gil_lightning.report.words import printable, slug
 
 MOST_PANELS, MOST_MODELS, MOST_WITH_SEEDS = 24, 6, 3
@@ -29,6 +29,7 @@ def verdict_picture(panels: list[Panel]) -> Picture:
     grid.legend = dict(sorted(grid.legend.items(), key=lambda item: -item[1].get_zorder()))
     caption = (
         f"{DEFINITION} Under the curves, each need has its interval, and a tick for each seed's crossing."
+        " The thick line is the median seed, interpolated where a seed skipped an amount."
     )
     if len(panels) > MOST_PANELS or any(len(panel.lines) > MOST_MODELS for panel in panels):
         caption += (
@@ -44,17 +45,30 @@ def _heading_for(line: Line) -> float:
     return ahead if ahead <= AHEAD * curves.largest else 0
 
 
+def _amounts_shown(line: Line) -> set[int]:
+    """The amounts that the axis must span: the median curve, each crossing and the interval."""
+    curves = line.curves
+    amounts = {*line.finished_sizes, *curves.median_curve, _heading_for(line)}
+    if curves.state == "met" and (need := curves.need):
+        amounts |= {need.missed, max(need.low, min(line.cells)), need.most}
+        amounts |= {one.met for one in curves.crossings.values()}
+    return {int(amount) for amount in amounts if 0 < amount < math.inf}
+
+
 def _draw_panel(grid: AxesGrid, axes: Axes, panel: Panel, lines: list[Line]) -> None:
     goal, met = panel.goal, [line for line in lines if line.curves.state == "met"]
     limit = goal.limit or 1e-3  # a share's goal may be perfection, which a logarithmic axis lacks
+    with_seeds = len(lines) <= MOST_WITH_SEEDS
     errors = [e for line in lines for e in line.curves.median_curve.values() if math.isfinite(e)]
     low, high = (np.clip(f([limit, *errors]), limit / 100, limit * 1000) for f in (min, max))
-    low, high, strip = low / 1.6, high * 1.6, ROW * (len(met) + 0.4) * bool(met)
+    low, high, strip = low / 1.6, max(high * 2, limit * 4), ROW * (len(met) + 0.4) * bool(met)
     log_y(axes, low, high)
     axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick <= high])
     axes.set_ylim(low / (high / low) ** (strip / (1 - strip)), high)
-    amounts = {n for line in lines for n in (*line.finished_sizes, *(f(line.cells) for f in (min, max)))}
-    size_axis(axes, sorted(amounts | {int(_heading_for(line)) for line in lines} - {0}), panel.unit)
+    size_axis(axes, sorted({amount for line in lines for amount in _amounts_shown(line)}), panel.unit)
+    if panel.unit == "points" and (first := lines[0].curves).in_every_unit(1).time > 0:
+        hundred = f"{first.in_every_unit(100).time:.3g}{time_unit(first)}"
+        axes.set_xlabel(f"{axes.get_xlabel()} (100 points are {hundred})")
     label = f"1 \N{MINUS SIGN} {goal.score.title}" if goal.score.share else goal.score.heading
     if not (goal.in_units or goal.score.share):
         label += ", as a share of standing still"
@@ -63,7 +77,7 @@ def _draw_panel(grid: AxesGrid, axes: Axes, panel: Panel, lines: list[Line]) -> 
     grid.title(axes, panel.label)
     grid.legend["goal"] = axes.axhline(limit, color="black", linewidth=0.9, linestyle="--", zorder=2)
     for line in lines:
-        _draw_curves(grid, axes, line, (low, high), limit, len(lines) <= MOST_WITH_SEEDS)
+        _draw_curves(grid, axes, line, (low, high), limit, with_seeds)
     for row, line in enumerate(met):
         _draw_need(grid, axes, line, limit, strip - ROW * (row + 0.7))
 

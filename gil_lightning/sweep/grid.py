@@ -196,5 +196,5 @@ class Expander:
 
 def _is_built_in(section: DictConfig) -> bool:
     """Whether it is ours. A typed `_target_` replaces such a section whole, with all its settings."""
-    is_ours = str(section.get("_target_", section.get("function"))).startswith("gil_lightning.data.")
+    is_ours = str(section.get("_target_")).startswith("gil_lightning.data.")
     return is_ours or section.get("kind") not in (None, "flow", "custom")

@@ -130,6 +130,10 @@ class Search:
         changes = {**request.data_changes, **chosen.changes}
         record_curves(self.study, [(chosen.run, request.words(changes))], question.max_seeds is not None)
         if (tuner := question.tuner) is None:
+            if request.search.tune:
+                self.session.display.say(
+                    f"{request.label}: nothing to tune. model.space lists what may vary."
+                )
             return
         settings = chosen.run.settings()
         values = {key: settings[key] for key in tuner.searched if key in settings}
@@ -138,7 +142,7 @@ class Search:
         tuning.write(self.study)
         self.tunings.append(tuning)
         words = " ".join(f"{key}={'null' if value is None else value}" for key, value in values.items())
-        self.session.display.say(f"{request.label}: tuned to {words}")
+        self.session.display.say(f"{request.label}: tuned to {words or 'its own settings'}")
 
     def _say_if_capped(self, one: _Progress) -> None:
         """Tells of seeds whose search was ended by a setting, while the data had more to give."""
