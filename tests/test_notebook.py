@@ -161,7 +161,8 @@ def test_a_call_on_recordings_knows_its_command_line(tmp_path, model):
     [request] = requested(tmp_path / "code", {"mine": model}, spirals(), **settings)
     words = request.words({"data.reserve": True})
     assert words[:2] == ["--config-dir", str(tmp_path / "code")]
-    assert planned(*words[2:]) == [request.run_with({"data.reserve": True, "context": 1})]
+    [typed] = planned(*words[2:])
+    assert typed.settings() == request.run_with({"data.reserve": True, "context": 1}).settings()
 
 
 @pytest.mark.parametrize(("paths", "unit"), [(spirals(), "trajectories"), (spirals(1, 300)[0], "points")])

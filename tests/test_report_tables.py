@@ -56,7 +56,7 @@ def test_the_answer_and_its_thresholds(tmp_path):
     assert verdict(found[0]).notes[-1] == "Provisional: 1 of 7 runs missing."
     rnn, transformer = needed_tables.needed_table(found).blocks[0].rows
     assert (rnn[:4], transformer[3]) == (["rnn", "5", "2", "1"], "5 (1 missing)")
-    assert "no interval, with one seed" in verdict(found[0]).notes[0]
+    assert "One seed gives no interval" in verdict(found[0]).notes[0]
     assert score_tables.score_table(found, DTW).blocks[0].rows[-1] == ["9", "", "missing"]
 
 

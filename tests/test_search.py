@@ -1,6 +1,7 @@
 """Searches and tuning as they are typed: on made-up scores, and then whole."""
 
 import shlex
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -97,7 +98,8 @@ class Pretended(Session):
 
     def add(self, runs):
         for one in map(self.planner.planned, runs):
-            self.runs[one.folder], self.results[one.folder] = one.run, made_up(one.run, self.error(one.run))
+            result = replace(made_up(one.run, self.error(one.run)), held_out=[str(one.run.seed)])
+            self.runs[one.folder], self.results[one.folder] = one.run, result
 
 
 def searched(study, error, args):
@@ -233,7 +235,7 @@ def test_a_whole_search_agrees_with_its_report_and_resumes(cli):
     study = Path("multirun/default")
     cli(*args, "goal=0.3")
     found, runs = needed(), read_study(study)[0]
-    met = {run.config.n_seq: run.result.dtw_mean <= 0.3 for run in runs}
+    met = {run.config.n_seq: (run.result.dtw_mean or 1) <= 0.3 for run in runs}
     assert met[found.needed] and not met.get(found.needed - 1, found.needed > 1)
     before = files_of(study / "runs")
     (runs[-1].folder.path / "result.json").unlink()

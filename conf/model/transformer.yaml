@@ -13,3 +13,5 @@ p_mask: ${p_mask}
 space: # what tune may change
   position: [time, none]
   p_drop: [0, 0.01]
+  fit: # under recipe=fit only
+    window: [null, 8]
