@@ -9,15 +9,15 @@ FAULTS ?= 50
 PY = $(VENV)/bin/python
 FLOORS = $(VENV)-floors/bin/python
 PARALLEL = -n auto --maxprocesses 4 --dist loadfile
-EXPERIMENTS = paper figure1 figure2 figure3 figure4 figure5 table1 table2 masks audit regression zoo league tuned
-WITH_RECORDINGS = paper figure5 zoo league
+EXPERIMENTS = paper figure1 figure2 figure3 figure4 figure5 table1 table2 masks audit regression league tuned
+WITH_RECORDINGS = paper figure5 league
 # Through the environment, so that the shell takes any file name as it is.
 export GIL_DRAWING := $(value DRAWING)
 SEED_AXIS = $(if $(SEEDS),"seed=range($(SEEDS))")
 DRAWING_AXIS = $(if $(and $(GIL_DRAWING),$(filter $@,$(WITH_RECORDINGS))),"data.path=$$GIL_DRAWING")
 unexport DRAWING
 
-.PHONY: help run test floors lint faults peers dysts-check bench gpu-check tensorboard $(EXPERIMENTS)
+.PHONY: help run test quick-test floors lint faults peers dysts-check bench gpu-check tensorboard $(EXPERIMENTS)
 
 help:
 	@echo "make run            a first answer: the examples that the paper's two models need, in minutes"
@@ -26,14 +26,14 @@ help:
 	@echo "make masks          the random-mask comparison that the paper omits"
 	@echo "make audit          the stated models beside other readings of the paper, five seeds"
 	@echo "make regression     the second study: a two-layer network with enough data, and without"
-	@echo "make zoo            eleven untuned models and baselines at a few fixed N, three seeds"
 	@echo "make league         thirteen models tuned alike and searched for N, on 20 systems: about 90 minutes"
 	@echo "make tuned          the paper's two models, tuned alike"
 	@echo "  SEEDS=5           seeds 0 to 4"
-	@echo "  DRAWING=file      your recordings, for paper, figure5, zoo and league"
+	@echo "  DRAWING=file      your recordings, for paper, figure5 and league"
 	@echo "  ARGS='k=v ...'    any other settings"
 	@echo "make tensorboard    dashboards of every study, or of STUDY=paper"
 	@echo "make test           the tests"
+	@echo "make quick-test     the tests that are not marked slow, in under a minute"
 	@echo "make floors         the tests, on the oldest version of each library that pyproject.toml allows"
 	@echo "make lint           ruff and mypy"
 	@echo "make faults         kill a sweep at 50 random moments, and compare its results"
@@ -61,6 +61,9 @@ tensorboard: $(VENV)/.run
 
 test: $(VENV)/.dev
 	$(PY) -m pytest $(PARALLEL) $(ARGS)
+
+quick-test: $(VENV)/.dev
+	$(PY) -m pytest $(PARALLEL) -m "not slow" $(ARGS)
 
 # uv picks the versions; pip installs them, so that its settings apply as for any other target.
 floors:

@@ -13,6 +13,7 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.callbacks import ModelCheckpoint
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from warm import Command
 
 from gil_lightning import DTWCallback
 from gil_lightning.config import parse_run
@@ -28,6 +29,7 @@ from gil_lightning.sweep.grid import Expander, as_grid, experiment_grids
 from gil_lightning.training.trained import Layout, TrainedModel
 from gil_lightning.utils import registry
 from gil_lightning.workers.executor import Event
+from gil_lightning.workers.forking import ONE_THREAD
 from gil_lightning.workers.job import execute
 
 ROOT = Path(__file__).parents[1]
@@ -128,11 +130,17 @@ def environment(**extra):
 
 
 def gil(*args, cwd, status=0, **env):
-    """Runs the command line as a user would, and returns all that it printed."""
-    done = subprocess.run(
-        command(*args), cwd=cwd, env=environment(**env), capture_output=True, text=True, timeout=900
-    )
-    printed = done.stdout + done.stderr
+    """Runs the command line in a process of its own, and returns all that it printed.
+
+    With `env` other than PATH, that is a new interpreter, which takes seconds longer.
+    """
+    if env.keys() - {"PATH"}:
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        done = subprocess.run(command(*args), cwd=cwd, env=environment(**env), timeout=900, **pipes)
+        printed = done.stdout
+    else:
+        with started(*args, cwd=cwd, **env) as done:
+            printed = done.communicate(timeout=900)[0]
     assert done.returncode == status, printed
     assert "Traceback" not in printed
     return printed
@@ -200,12 +208,18 @@ def wait_for(condition, seconds=300):
 
 
 @contextmanager
-def started(*args, cwd):
+def started(*args, cwd, **env):
     """A sweep in a process group of its own, as a shell starts it."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command(*args), cwd=cwd, env=environment(), process_group=0, **pipes) as process:
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+    process = Command([*map(str, args)], cwd, environment(**ONE_THREAD, **env))
+    try:
+        wait_for(lambda: process.poll() is not None or _leads_a_group(process.pid))
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.output.close()
+
+
+def _leads_a_group(pid):
+    with suppress(ProcessLookupError):
+        return os.getpgid(pid) == pid

@@ -4,20 +4,18 @@ import errno
 import json
 import os
 import resource
-import subprocess
 from pathlib import Path
 
 import pytest
 from helpers import (
     ONE_PROCESS,
-    command,
-    environment,
     files_of,
     folders,
     gil,
     outcome,
     outcomes,
     planned,
+    started,
     trained,
 )
 
@@ -41,6 +39,7 @@ class Fragile(torch.nn.Linear):
 """
 
 
+@pytest.mark.slow
 def test_failures_stop_nothing_are_listed_and_are_tried_again_alone(tmp_path):
     (tmp_path / "model").mkdir()
     (tmp_path / "model" / "fragile.yaml").write_text("name: fragile\n_target_: fragile.Fragile\nfault: none")
@@ -114,14 +113,13 @@ def test_a_failed_write_names_the_file_and_not_its_temporary(tmp_path):
     assert raised.value.filename == str(path)
 
 
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux limits another process")
 def test_a_sweep_that_cannot_write_says_so_and_damages_nothing(study, tmp_path, cli):
-    def small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
-
     [finished] = folders(study)
     before, args = files_of(finished.path), ("n_seq=1,2", "epochs=20")
-    options = {"cwd": tmp_path, "env": environment(), "capture_output": True, "text": True}
-    done = subprocess.run(command(*args), preexec_fn=small_files, **options)
-    assert done.returncode == 1 and "File too large" in done.stderr and "Traceback" not in done.stderr
+    with started(*args, cwd=tmp_path) as sweep:
+        resource.prlimit(sweep.pid, resource.RLIMIT_FSIZE, (10_000, 10_000))
+        printed = sweep.communicate(timeout=300)[0]
+    assert sweep.returncode == 1 and "File too large" in printed and "Traceback" not in printed
     assert files_of(finished.path) == before
     assert "1 finished, 1 to train" in cli(*args)

@@ -101,6 +101,7 @@ def test_a_single_drawing_is_scored_by_curve_distance(tmp_path):
         ),
     ],
 )
+@pytest.mark.figures
 def test_each_experiment_gives_its_artifacts(cli, tmp_path, args, files):
     cli("-m", *args.split(), "epochs=2", "validations=1", "study=smoke")
     assert set(files.split()) <= {path.name for path in (tmp_path / "multirun/smoke/report").iterdir()}
