@@ -32,7 +32,7 @@ def trials(whole: Curves) -> Iterator[tuple[str, bool]]:
         seen = replace(whole, results=[r for r in whole.results if amount_of(r.config) <= cut], missing=())
         if seen.state == "levelled":
             yield LEVELLED, math.isinf(truth.value)
-        elif seen.state == "short" and (forecast := seen.forecast):
+        elif seen.state == "short" and (forecast := seen.extrapolation):
             holds = forecast.low <= truth.value and forecast.high > truth.missed
             yield UNMET if math.isinf(truth.value) else MET, holds
 

@@ -204,7 +204,7 @@ def audit(study):
     add_grid(study, other_steps, (RNN, TRANSFORMER), (1, 3), 5)
 
 
-def zoo(study):
+def league(study):
     kinds = ("rnn", "gru", "lstm", "mlp", "transformer", "universal", "nearest", "esn", "sindy")
     models = [*map(model, kinds), model("transformer", layers=3), model("transformer", window=5)]
     add_grid(study, (POINT, CYCLIC), models, (1, 2, 3, 5, 10), 3)
@@ -225,7 +225,7 @@ STUDIES = {
     "paper": paper,
     "paper5": lambda study: paper(study, seeds=5),
     "audit": audit,
-    "zoo": zoo,
+    "league": league,
     "searched": searched,
     "record": record,
     "regression": regression,

@@ -159,7 +159,7 @@ def test_a_call_on_recordings_knows_its_command_line(tmp_path, model):
         "tune": 2,
     }
     [request] = requested(tmp_path / "code", {"mine": model}, spirals(), **settings)
-    words = request.words({"data.reserve": True})
+    words = request.arguments({"data.reserve": True})
     assert words[:2] == ["--config-dir", str(tmp_path / "code")]
     [typed] = planned(*words[2:])
     assert typed.settings() == request.run_with({"data.reserve": True, "context": 1}).settings()

@@ -12,7 +12,7 @@ from gil_lightning.report.curves import curves_picture
 from gil_lightning.report.flow import flow_picture
 from gil_lightning.report.panel import DTW
 from gil_lightning.report.paths import paths_picture
-from gil_lightning.report.style import house_style
+from gil_lightning.report.style import figure_style
 from gil_lightning.report.verdict_figure import swept_pictures, verdict_picture
 
 
@@ -22,7 +22,7 @@ def drawn(monkeypatch):
 
     def draw(picture, *arguments):
         figures, clear = [], Figure.clear
-        with monkeypatch.context() as patch, house_style():
+        with monkeypatch.context() as patch, figure_style():
             patch.setattr(Figure, "savefig", lambda self, *_, **__: figures.append(self))
             patch.setattr(Figure, "clear", lambda self: None if figures else clear(self))
             picture(*arguments)

@@ -176,8 +176,8 @@ def test_the_trimmed_interval_is_scipys():
 
 def test_a_power_law_is_extrapolated_and_a_floor_is_seen():
     falling = made_up([{n: 40 / n for n in (1, 2, 4, 8)}] * 3, [()] * 3)
-    assert falling.state == "short" and falling.forecast.low < 40 < falling.forecast.high
-    assert falling.forecast.value == pytest.approx(40, abs=1)
+    assert falling.state == "short" and falling.extrapolation.low < 40 < falling.extrapolation.high
+    assert falling.extrapolation.value == pytest.approx(40, abs=1)
     assert made_up([{n: 3 + 4 / n**2 for n in (1, 2, 4, 8)}] * 3, [()] * 3).state == "levelled"
 
 

@@ -8,7 +8,7 @@ import pytest
 from fake_study import CYCLIC, LORENZ, POINT, RECORDING, RNN, TRANSFORMER, add_grid, add_run, model, panels
 
 from gil_lightning.report import View, needed_tables, regression, score_tables
-from gil_lightning.report.build import census
+from gil_lightning.report.build import run_counts
 from gil_lightning.report.panel import DTW
 from gil_lightning.report.paper import attractors
 from gil_lightning.report.published import published
@@ -43,7 +43,7 @@ def test_only_the_seed_is_averaged_over(tmp_path):
 def test_a_setting_changed_throughout_is_said_once(tmp_path):
     add_grid(tmp_path, [POINT], [RNN, model("esn")], [1], epochs=5)
     assert [line.label for line in panels(tmp_path)[0].lines] == ["rnn", "esn"]
-    assert census(panels(tmp_path), View()) == "2 runs: 2 done. Changed from the defaults: epochs=5."
+    assert run_counts(panels(tmp_path), View()) == "2 runs: 2 done. Changed from the defaults: epochs=5."
 
 
 def test_the_answer_and_its_thresholds(tmp_path):

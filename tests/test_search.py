@@ -89,7 +89,7 @@ def test_a_typed_amount_replaces_an_experiments_in_either_unit():
     }
 
 
-class Pretended(Session):
+class FakeSession(Session):
     """A session whose runs end at once, with a score that a formula gives."""
 
     def __init__(self, study, error):
@@ -104,7 +104,7 @@ class Pretended(Session):
 
 def searched(study, error, args):
     """The trials, the scored runs and the records of tuning."""
-    session, found = Pretended(study, error), asked(*args.split())
+    session, found = FakeSession(study, error), asked(*args.split())
     tell_apart(found)
     (search := Search(found, session)).run()
     assert not search.open

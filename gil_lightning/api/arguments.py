@@ -19,7 +19,7 @@ from gil_lightning.config.schema import DATA_KINDS
 from gil_lightning.data.arrays import named_paths
 from gil_lightning.data.dataset import digest
 from gil_lightning.data.summary import DataSummary
-from gil_lightning.question.request import AUTO, AXES, Request, Searching, asked_unit, run_of
+from gil_lightning.question.request import AUTO, AXES, Request, SearchSettings, asked_unit, run_of
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES, Changes
 from gil_lightning.store.files import write_atomically
@@ -43,8 +43,8 @@ class CallRequest(Request):
     def run_with(self, changes: Changes) -> RunConfig:
         return run_of(_resolved(self.config, changes), "fit")
 
-    def words(self, changes: Changes) -> list[str]:
-        """Only on recordings, where the report prints a command that trains on all of them."""
+    def arguments(self, changes: Changes) -> list[str]:
+        """The command line's arguments, for recordings only: the report prints a command to train on all."""
         config, run = _updated(self.config, changes), self.run_with(changes)
         if run.data.kind != "recording":
             return []
@@ -53,7 +53,7 @@ class CallRequest(Request):
         for group in ("data", "model"):
             given = _file(f"{group}/{groups[group]}") if group in groups else {}
             settings |= {f"{group}.{k}": v for k, v in config[group].items() if v != given.get(k)}
-        unsaid = (*AXES, *keys_of(Searching), "recipe")
+        unsaid = (*AXES, *keys_of(SearchSettings), "recipe")
         settings |= {k: config[k] for k in {**self.typed, **changes} if k in config and k not in unsaid}
         words = [f"{k}={as_text(v)}" for k, v in (groups | settings).items() if "space" not in k.split(".")]
         return ["--config-dir", str(self.code)] * self.code.is_dir() + words
@@ -66,7 +66,7 @@ def requests_of(
     code: Path,
     summary_of: Callable[[DataSource], DataSummary],
 ) -> list[Request]:
-    """One for each model. Classes and functions that lie in no file are written into the folder `code`."""
+    """A request for each model. Classes and functions that lie in no file are written into `code`."""
     if not isinstance(models, Mapping) or not models:
         raise UserError('models must give each model a name, as in {"mine": MyNet, "gru": "gru"}.')
     own = {*data, *keys_of(DATA_KINDS[data.get("kind", "flow")])} - {"digest"}
@@ -133,7 +133,7 @@ def _values(key: str, value: Any) -> list[Any]:
 
 
 def _plain(value: Any, code: Path, label: str) -> Any:
-    """As a YAML file would hold it. A function becomes its dotted name."""
+    """A value as a YAML file would hold it. A function becomes its dotted name."""
     if isinstance(value, Mapping):
         return {key: _plain(item, code, label) for key, item in value.items()}
     if isinstance(value, list | tuple | range | np.ndarray):
@@ -197,7 +197,7 @@ def _updated(config: Section, changes: Changes) -> Section:
 
 
 def _resolved(config: Section, changes: Changes) -> Any:
-    """With these settings, the objective's in their section, and interpolations filled in."""
+    """The config with these settings, the objective's in their section, and interpolations filled in."""
     config = _updated(config, changes)
     options = {
         key.removeprefix("objective."): config.pop(key) for key in [*config] if key.startswith("objective.")

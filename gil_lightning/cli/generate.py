@@ -37,7 +37,7 @@ def _parser() -> Parser:
 
 
 def _as_csv(paths: np.ndarray, columns: list[str]) -> str:
-    """A row for each point. Several paths get a `trajectory` column."""
+    """The paths as CSV, with a row for each point. Several paths get a `trajectory` column."""
     text, skip = io.StringIO(), len(paths) == 1
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["trajectory", "step", *map(spreadsheet_text, columns)][skip:])

@@ -20,7 +20,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--overwrite", action="store_true", help="replace the --out file if it exists")
 
     def add_source_options(self) -> None:
-        """For a command that loads a trained run."""
+        """Adds the options of a command that loads a trained run."""
         self.add_config_dir()
         help = "use the model's present code, though it has changed since the run was trained"
         self.add_argument("--allow-changed-source", action="store_true", help=help)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from gil_lightning.report.style import house_style
+from gil_lightning.report.style import figure_style
 
 MAX_DRAWN = 50  # trajectories
 MAX_VERTICES = 20_000  # in one panel
@@ -57,6 +57,6 @@ def _figure(paths: list[np.ndarray], columns: list[str]) -> Figure:
 
 
 def as_png(paths: list[np.ndarray], columns: list[str]) -> io.BytesIO:
-    with house_style():
+    with figure_style():
         _figure(paths, columns).savefig(image := io.BytesIO(), format="png", dpi=110)
     return image

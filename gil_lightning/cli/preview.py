@@ -15,7 +15,7 @@ from gil_lightning.data.recordings.table import some
 from gil_lightning.store.files import write_atomically
 from gil_lightning.sweep.configs import open_configs
 from gil_lightning.sweep.grid import Expander, as_grid
-from gil_lightning.sweep.sweeper import place_of
+from gil_lightning.sweep.sweeper import sweep_settings
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import search_in
 
@@ -90,7 +90,7 @@ def main(argv: list[str]) -> int:
     typed = as_grid(["data=csv"] if any(text.startswith("data.path=") for text in args.overrides) else [])
     typed |= as_grid(args.overrides)
     configs = open_configs(args.config_dir)
-    study, runs = place_of(configs.compose(), typed).study, Expander(configs).runs([typed])
+    study, runs = sweep_settings(configs.compose(), typed).study, Expander(configs).runs([typed])
     if len({repr(run.data) for run in runs}) > 1 or runs[0].kind != "trajectory":
         raise UserError("preview shows one set of trajectories: give each data setting one value.")
     data, picture = runs[0].data, study / "preview.png"

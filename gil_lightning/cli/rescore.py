@@ -33,7 +33,7 @@ def _parser() -> Parser:
 
 
 def _asking_for(stored: StoredRun, scores: list[str], planner: Planner) -> RunConfig:
-    """Refuses a run that only training could mend."""
+    """The stored run with these scores added. Refuses one that would have to be trained again."""
     run = stored.config
     wanted = tuple(dict.fromkeys([*(getattr(run.data, "scores", None) or ()), *scores])) or None
     planned = planner.planned(replace(run, data=replace(run.data, scores=wanted), accelerator="cpu"))  # type: ignore[call-arg]

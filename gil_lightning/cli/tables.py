@@ -9,7 +9,7 @@ from gil_lightning.utils.errors import UserError
 
 
 def read_columns(file: Path, names: list[str]) -> np.ndarray:
-    """[trajectory, row, name]. Only a .npy file can hold several trajectories."""
+    """A file's named columns, as [trajectory, row, name]. Only a .npy file holds several trajectories."""
     if not file.is_file():
         raise UserError(f"{file} is no file.")
     found = _of_array(file, names) if file.suffix.lower() == ".npy" else _of_table(file, names)[None]

@@ -20,7 +20,7 @@ from gil_lightning.sweep.grid import Expander, Grid, as_grid, experiment_grids, 
 from gil_lightning.sweep.hydra_settings import is_ours, refuse_ignored, require_extras
 from gil_lightning.sweep.overrides import literal
 from gil_lightning.sweep.point import choosing
-from gil_lightning.sweep.sweeper import Sweep, place_of
+from gil_lightning.sweep.sweeper import Sweep, sweep_settings
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import search_in
 
@@ -85,7 +85,7 @@ def main(argv: list[str]) -> int:
     config = _primary(configs, choices, typed, ours)
     if args.info:
         return _show_info(args, [*hydras, *choices])
-    place, before = place_of(config, typed), HydraConfig.instance().cfg
+    settings, before = sweep_settings(config, typed), HydraConfig.instance().cfg
     search_in(user_folders(config))
     grids = experiment_grids(typed, config.hydra.sweeper) if is_ours(config.hydra.sweeper) else [typed]
     multirun = _is_multirun(args.multirun, config, grids)
@@ -95,7 +95,7 @@ def main(argv: list[str]) -> int:
         if args.cfg:
             return _show_config(args, config, Expander(configs), grids)
         refuse_ignored(config)
-        return Sweep(configs, config, place, choices).run(ours, multirun)
+        return Sweep(configs, config, settings, choices).run(ours, multirun)
     finally:
         HydraConfig.instance().cfg = before
 
@@ -154,7 +154,7 @@ def _resolved(node: DictConfig) -> dict[Any, Any]:
 
 
 def _show_info(args: argparse.Namespace, overrides: list[str]) -> int:
-    """Hydra prints this from its own command line only."""
+    """Prints --info through `hydra.main`, which is Hydra's only way to it."""
     argv, sys.argv = sys.argv, [sys.argv[0], *overrides, "--info", args.info]
     try:
         with searched(args.config_dir or default_folder(), args.config_name):

@@ -18,7 +18,7 @@ MOST_PAIRED = 12  # of more models, only the leader is compared with each
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """`models` were all judged by `goal`, and count their amounts in one unit."""
+    """The needs, ranks and comparisons of several models on one data, by one goal and in one unit."""
 
     goal: Goal
     models: Sequence[Curves]
@@ -36,7 +36,7 @@ class Answer:
 
     @cached_property
     def comparisons(self) -> dict[tuple[Curves, Curves], Comparison]:
-        """By pair, the better first. Their intervals hold together at LEVEL (Bonferroni)."""
+        """Each pair's comparison, the better first. The intervals hold together at LEVEL (Bonferroni)."""
         models = [model for model in self.ranks if model.errors]
         pairs = list(combinations(models, 2))
         # The leader was picked from the data, so every pair counts even where only its own are shown.
@@ -50,7 +50,7 @@ class Answer:
         return found
 
     def _tied_with(self, model: Curves) -> list[Curves]:
-        """The models, this one among them, whose needs say nothing: all out of reach, or all met at once."""
+        """The models, with this one, that all miss the goal or all meet it at the smallest amount run."""
         if (key := _need_key(model))[1]:
             return []
         return [other for other in self.models if other.errors and _need_key(other) == key]
@@ -100,7 +100,7 @@ class Answer:
         return next((one for one in ("still", "replay") if self.goal.allows(self.baseline_error(one))), None)
 
     @cached_property
-    def telling_goal(self) -> Goal | None:
+    def separating_goal(self) -> Goal | None:
         """Where several models all meet the goal at once, the nearest round goal that separates them."""
         needs = {model: model.need for model in self.models if model.need}
         if len(needs) < 2 or any(need.missed for need in needs.values()):
@@ -115,11 +115,11 @@ class Answer:
 
 
 def _need_key(model: Curves) -> tuple[float, bool]:
-    """The need, and whether the runs pin it down from below."""
+    """The need, and whether the median seed missed the goal at a smaller amount."""
     need = model.need
     return (need.value, need.missed > 0) if need and math.isfinite(need.value) else (math.inf, False)
 
 
 def mean_rank(ranks: Sequence[int]) -> float:
-    """Over several data. A model that ran on none comes last."""
+    """A model's mean rank over several data, or infinity if it ran on none."""
     return sum(ranks) / len(ranks) if ranks else math.inf

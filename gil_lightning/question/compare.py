@@ -16,7 +16,7 @@ RANGE = 100  # a failed run counts as this many times the worst other
 
 @dataclass(frozen=True)
 class Comparison:
-    """The second model over the first, which ranks no lower."""
+    """The ratio of the second model's need or error to the first's, with its interval."""
 
     of: Literal["need", "error"]  # errors are compared where the needs say nothing
     amount: int | None  # at which the errors were compared
@@ -32,7 +32,7 @@ class Comparison:
 
 
 def compare(first: Curves, second: Curves, level: float, amount: int | None = None) -> Comparison:
-    """Of their errors at `amount`, or else of their needs.
+    """Compares their errors at `amount`, or else their needs. `first` must not rank below `second`.
 
     The interval is that of the paired logarithms, widened where needed to hold the ratio of the medians.
     Seeds on recordings share training data, whose luck their spread does not show. So the variance gets the

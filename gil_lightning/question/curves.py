@@ -13,7 +13,7 @@ import numpy as np
 
 from gil_lightning.config import RunConfig
 from gil_lightning.question.estimate import Crossing, Need, crossing, estimate_need
-from gil_lightning.question.extrapolate import Forecast, extrapolate, log_errors
+from gil_lightning.question.extrapolate import Extrapolation, extrapolate, log_errors
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.statistics import Summary, median, summarise
 from gil_lightning.scores import Score
@@ -125,17 +125,17 @@ class Curves:
 
     @cached_property
     def is_drawing(self) -> bool:
-        """A single drawing has nothing held out, and so no need."""
+        """Whether the data is a single drawing, which has nothing held out and so gives no need."""
         return not all(result.is_held_out for result in self.results)
 
     @cached_property
     def is_searched(self) -> bool:
-        """Whether the seeds went their own ways through the amounts."""
+        """Whether the seeds ran different amounts, as they do in a search."""
         return any(not a.keys() <= b.keys() for a, b in pairwise(sorted(self.errors.values(), key=len)))
 
     @cached_property
     def amounts(self) -> list[int]:
-        """Those at which scores are worth showing. What a few seeds of a search ran is no fair sample."""
+        """The amounts at which scores are shown: all of a grid, and of a search those that most seeds ran."""
         least = len(self.errors) // 2 if self.is_searched else 0
         return [amount for amount, cell in self.cells.items() if len(cell) > least]
 
@@ -153,13 +153,13 @@ class Curves:
         return mean_by_seed(self.cells.get(amount, ()), lambda result: result.metrics.get(metric))
 
     def training_loss(self, amount: int) -> float:
-        """The median over seeds."""
+        """The median training loss over seeds at one amount."""
         return median(
             [math.inf if r.train_loss is None else r.train_loss for r in self.cells.get(amount, ())]
         )
 
     def errors_at(self, amount: int) -> dict[int, float]:
-        """By seed."""
+        """Each seed's error at one amount, if it ran that."""
         return {seed: own[amount] for seed, own in self.errors.items() if amount in own}
 
     def share_met(self, amount: int) -> float:
@@ -183,7 +183,7 @@ class Curves:
 
     @cached_property
     def crossings(self) -> dict[int, Crossing]:
-        """By seed, with tuning's amount counted."""
+        """Each seed's crossing, raised to the amount that tuning looked at."""
         own = {s: crossing({n: self.goal.allows(e) for n, e in c.items()}) for s, c in self.errors.items()}
         return {s: Crossing(max(c.missed, self.tuning - 1), max(c.met, self.tuning)) for s, c in own.items()}
 
@@ -219,7 +219,7 @@ class Curves:
 
     @property
     def final_score(self) -> float:
-        """The same in the data's units."""
+        """The median score of the deciding runs, in the data's units."""
         return median([self.goal.score.of(result) for result in self.deciding])
 
     @property
@@ -252,12 +252,12 @@ class Curves:
 
     @property
     def best_amount(self) -> int:
-        """Where the median error is lowest."""
+        """The amount at which the median error is lowest."""
         return min(self.median_curve, key=self.median_curve.__getitem__, default=self.largest)
 
     @cached_property
-    def forecast(self) -> Forecast | None:
-        """Where the curve is heading. It means something in the state "short"."""
+    def extrapolation(self) -> Extrapolation | None:
+        """The amount at which the learning curve would meet the goal. Only valid in the state "short"."""
         return extrapolate(list(self.errors.values()), self.largest, self.goal.limit)
 
     @cached_property
@@ -281,7 +281,7 @@ class Curves:
         if len(curve) < 2:
             return "short"
         earlier = [error for n, error in curve.items() if 2 * n <= self.largest or n == min(curve)]
-        levelled = bool(self.forecast and self.forecast.levelled)
+        levelled = bool(self.extrapolation and self.extrapolation.levelled)
         if curve[self.largest] < min(earlier) and not levelled:
             return "short"
         # A short flat stretch, or one that some seeds have left, often comes before a sudden drop.
@@ -295,7 +295,7 @@ class Curves:
         return None if self.state == "unfitted" else self.need
 
     def in_every_unit(self, amount: float) -> Amount:
-        """Converts at the rates of the deciding runs. A trajectory is a typical whole one."""
+        """An amount in points, typical whole trajectories and time, at the rates of the deciding runs."""
         runs = self.deciding
         if self.unit == "points":
             lengths = [result.trajectory_points or math.nan for result in runs]
@@ -307,6 +307,6 @@ class Curves:
 
     @property
     def blown_up(self) -> int:
-        """Finished runs whose long path ran away. One stored without that metric has no distribution."""
+        """How many finished runs ran away on the long path. Older results have a null `distribution`."""
         done = (result.metrics for result in self.results if result.status == "done")
         return sum(bool(own.get(RUNAWAY)) or own.get("distribution", 0) is None for own in done)

@@ -94,7 +94,7 @@ def order_statistic(count: int, sequential: bool = False, level: float = LEVEL) 
 
 
 def _median(crossings: Sequence[Crossing]) -> Crossing:
-    """Of an even number, the bracket holds both middle ones."""
+    """The median crossing. Of an even number, its bounds hold both middle ones."""
     missed, met = sorted(c.missed for c in crossings), sorted(c.met for c in crossings)
     return Crossing(missed[(len(missed) - 1) // 2], met[len(met) // 2])
 

@@ -16,7 +16,7 @@ FURTHEST = 100  # times the largest amount; nothing is said beyond
 
 
 @dataclass(frozen=True)
-class Forecast:
+class Extrapolation:
     """The amount at which the median seed should meet the goal. Infinite: beyond FURTHEST, or never."""
 
     value: float
@@ -25,8 +25,8 @@ class Forecast:
     levelled: bool  # the curve has stopped falling
 
 
-def extrapolate(curves: Sequence[Mapping[int, float]], largest: int, limit: float) -> Forecast | None:
-    """From each seed's error by amount, up to `largest`. None unless the amounts span a factor of two."""
+def extrapolate(curves: Sequence[Mapping[int, float]], largest: int, limit: float) -> Extrapolation | None:
+    """Where the median of the seeds' curves would reach `limit`. None unless they span a factor of two."""
     curves = [curve for curve in curves if len(curve) > 1]
     first = max(largest / SPAN, float(np.median([min(curve) for curve in curves] or [largest])))
     if largest < 2 * first:
@@ -51,7 +51,7 @@ def extrapolate(curves: Sequence[Mapping[int, float]], largest: int, limit: floa
     low, high = reached(gap - 2 * gap_error, steepest), reached(gap + 2 * gap_error, shallowest)
     levelled = bool(min(slope + slope_error, last + last_error) < FLAT)
     value = math.inf if levelled else reached(gap, slope)
-    return Forecast(value, min(low, FURTHEST * largest), max(high, value), levelled)
+    return Extrapolation(value, min(low, FURTHEST * largest), max(high, value), levelled)
 
 
 def log_errors(curve: Mapping[int, float], log_amounts: np.ndarray) -> np.ndarray:
@@ -63,7 +63,7 @@ def log_errors(curve: Mapping[int, float], log_amounts: np.ndarray) -> np.ndarra
 
 
 def _standard_error(values: np.ndarray) -> float:
-    """Of the median, from the quartiles, which a diverged seed does not move. Of one value, a guess."""
+    """The standard error of the median, from the quartiles. For a single value it is a guess."""
     if len(values) < 2:
         return 0.1
     low, high = np.quantile(values, [0.25, 0.75], method="closest_observation")

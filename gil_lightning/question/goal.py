@@ -41,12 +41,12 @@ class Goal:
         return cls(score, value, in_units)
 
     def __str__(self) -> str:
-        """As `parse` reads it."""
+        """The goal as a user types it."""
         return f"{self.threshold:.10g}" if self.in_units else f"{100 * self.threshold:.10g}%"
 
     @property
     def exists(self) -> bool:
-        """False for a share of a score that standing still has no value of."""
+        """Whether a run can be judged: a share needs a value of the score for standing still."""
         return self.in_units or self.score.has_goal
 
     @property
@@ -109,6 +109,6 @@ class Goal:
 
 
 def _metric(result: Result, name: str) -> float:
-    """NaN for a metric that the run lacks. One that was not finite is stored as None."""
+    """A stored metric: NaN if the run lacks it, and infinite if it was not finite."""
     value = result.metrics.get(name, math.nan)
     return math.inf if value is None else value

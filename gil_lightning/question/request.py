@@ -38,7 +38,7 @@ SWEEP_KEYS = ("out", "study", "workers")  # one value a sweep, and no part of a 
 
 
 @dataclass(frozen=True)
-class Searching:
+class SearchSettings:
     """The settings that say which runs to make. None of them is part of a run."""
 
     goal: str = setting(DEFAULT_GOAL, Rule("", lambda _: True, str))  # `Goal.parse` checks it, by the score
@@ -48,7 +48,7 @@ class Searching:
     tune: int = setting(0, whole(0, 1000))
 
     @classmethod
-    def of(cls, config: Mapping[str, Any]) -> "Searching":
+    def of(cls, config: Mapping[str, Any]) -> "SearchSettings":
         return cls(**checked(cls, {key: config[key] for key in keys_of(cls) if key in config}))
 
     def goal_for(self, run: RunConfig) -> Goal:
@@ -68,7 +68,7 @@ def asked_unit(config: Mapping[str, Any]) -> str:
 
 def run_of(config: Mapping[str, Any], default_recipe: str) -> RunConfig:
     """The run that a resolved config describes, less the settings of a sweep, a search and tuning."""
-    values = {k: v for k, v in config.items() if k not in (*SWEEP_KEYS, *keys_of(Searching), "space")}
+    values = {k: v for k, v in config.items() if k not in (*SWEEP_KEYS, *keys_of(SearchSettings), "space")}
     values["model"] = {k: v for k, v in values["model"].items() if k != "space"}
     return parse_run(values | {"recipe": values.get("recipe") or default_recipe})
 
@@ -96,7 +96,7 @@ class Request(ABC):
     def run_with(self, changes: Changes) -> RunConfig:
         """Its first run, with these settings changed."""
 
-    def words(self, changes: Changes) -> list[str]:
+    def arguments(self, changes: Changes) -> list[str]:
         """The arguments that select this model, data and training on the command line, if any can."""
         return []
 
@@ -105,8 +105,8 @@ class Request(ABC):
         return ""
 
     @cached_property
-    def search(self) -> Searching:
-        return Searching.of(self.config)
+    def search(self) -> SearchSettings:
+        return SearchSettings.of(self.config)
 
     @cached_property
     def label(self) -> str:
@@ -181,7 +181,7 @@ class Request(ABC):
         return summary.most_points(sampling) if self.unit == "points" else summary.most(sampling)
 
     def _grid(self, sampling: Sampling, summary: DataSummary, seeds: list[int]) -> Grid:
-        """A grid that ends where any seed's data runs out, so that all seeds reach the same amount."""
+        """The search's grid. It ends where any seed's data runs out, so all seeds reach the same amount."""
         most = min(self._most(replace(sampling, seed=seed), summary) for seed in seeds)
         if self.unit == "trajectories":
             return Grid(self.unit, 1, min(most, self.search.max_n), self.search.max_n < most)
@@ -198,7 +198,7 @@ class Request(ABC):
         scored_seeds: list[int],
         opened: Callable[[RunConfig], tuple[RunConfig, DataSummary]],
     ) -> Tuner | None:
-        """None where there is nothing to choose."""
+        """The candidates of `tune` with the runs that judge them, or None if there is nothing to choose."""
 
         def run_with(changes: Changes) -> RunConfig:
             run = self.run_with({**self.data_changes, **changes})

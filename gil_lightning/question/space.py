@@ -42,7 +42,7 @@ class Space:
 
     @classmethod
     def of(cls, run_with: Callable[[Changes], RunConfig], config: Any, typed: Changes) -> "Space":
-        """From the `space` and `model.space` of a config. Settings in `typed` are held fixed."""
+        """The space that a config's `space` and `model.space` give. Settings in `typed` are held fixed."""
         run, choices = run_with({}), {}
         for prefix, name, values in _entries(config, typed, run.recipe):
             key = _key(config["model"], prefix, name)
@@ -84,7 +84,7 @@ class Space:
         return repr(sorted(self.run_with(kept).settings().items()))
 
     def _sequence(self, count: int) -> Iterator[Changes]:
-        """The first points stay the same when more are asked for, and so do the first axes."""
+        """No change, and then settings from a Sobol sequence. Its start does not depend on `count`."""
         from scipy.stats.qmc import Sobol  # slow to import
 
         axes = [*FIRST_AXES, *(axis for axis in range(len(self.choices)) if axis not in FIRST_AXES)]

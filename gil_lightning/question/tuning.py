@@ -23,12 +23,16 @@ WORST = 10.0  # times standing still: a run that does worse, or diverges, counts
 
 @dataclass(frozen=True)
 class Candidate:
+    """One set of settings that tuning tries."""
+
     changes: Mapping[str, Any]  # to the model as it stands, under the keys that a user types
     run: RunConfig
 
 
 @dataclass(frozen=True)
 class Tuner:
+    """Chooses among candidates, by their runs on validation data."""
+
     candidates: tuple[Candidate, ...]
     samplings: tuple[Sampling, ...]  # the seed and the amount of each of a candidate's runs
     searched: tuple[str, ...] = ()  # the settings in which candidates may differ

@@ -16,7 +16,7 @@ from gil_lightning.report.grouping import common_settings, unlabelled_settings
 from gil_lightning.report.needed_tables import needed_table
 from gil_lightning.report.page import render_page
 from gil_lightning.report.panel import Panel
-from gil_lightning.report.style import house_style
+from gil_lightning.report.style import figure_style
 from gil_lightning.report.summary import write_summary
 from gil_lightning.report.table import Block, Table
 from gil_lightning.report.terminal import Report
@@ -93,12 +93,12 @@ def read_answers(study: Path, only: Collection[str] | None = None) -> tuple[list
         names = Counter(line.config.model.name for line in panel.lines)
         for line in panel.lines:
             line.label = line.config.model.name if names[line.config.model.name] == 1 else line.label
-    rows = [dict(record) for record in needed_table(trajectories.counting(panels)).records]
+    rows = [dict(record) for record in needed_table(trajectories.with_goal(panels)).records]
     return rows, [verdict(panel) for panel in panels]
 
 
 def contents_of(runs: list[StoredRun], view: View, stored: Stored) -> Contents:
-    """The panels of each chapter. A run that was trained on everything has no score, and is in none."""
+    """The panels of each chapter. Runs with n_seq=all have no score, and are left out."""
     scored = [run for run in runs if not is_final(run)]
     kinds = {
         chapter: [run for run in scored if run.config.kind == kind] for kind, chapter in CHAPTERS.items()
@@ -106,7 +106,7 @@ def contents_of(runs: list[StoredRun], view: View, stored: Stored) -> Contents:
     return {chapter: chapter.panels(own, view, stored) for chapter, own in kinds.items() if own}
 
 
-def census(panels: list[Panel], view: View) -> str:
+def run_counts(panels: list[Panel], view: View) -> str:
     """How many runs there are, and the changed settings that no label shows."""
     runs = [run for panel in panels for run in panel.runs]
     counts = Counter(run.status for run in runs)
@@ -118,12 +118,14 @@ def census(panels: list[Panel], view: View) -> str:
 
 
 def _notes(panels: list[Panel], view: View) -> list[str]:
-    return [DEFINITION] * any(p.counts_examples for p in panels) + ([census(panels, view)] if panels else [])
+    return [DEFINITION] * any(p.counts_examples for p in panels) + (
+        [run_counts(panels, view)] if panels else []
+    )
 
 
 def _artifacts(contents: Contents, warnings: list[str]) -> list[Picture | Table]:
     """Every figure and table, in the order of the page. Adds to `warnings`."""
-    with house_style(), catch_warnings(record=True) as caught:
+    with figure_style(), catch_warnings(record=True) as caught:
         simplefilter("always", UserWarning)
         made = [item for chapter, own in contents.items() for item in chapter.artifacts(own)]
     if any("missing from font" in str(warning.message) for warning in caught):
@@ -133,7 +135,7 @@ def _artifacts(contents: Contents, warnings: list[str]) -> list[Picture | Table]
 
 
 def _beside_the_report(runs: list[StoredRun], contents: Contents) -> dict[str, bytes]:
-    """results.csv and summary/, by their paths in the study. Their writers never see a user's files."""
+    """The contents of results.csv and summary/, by their paths in the study."""
     with TemporaryDirectory() as temporary:
         write_results(folder := Path(temporary), runs)
         scores = {panel: chapter.scores(panel) for chapter, own in contents.items() for panel in own}
@@ -146,7 +148,7 @@ def _panels(contents: Contents) -> list[Panel]:
 
 
 def _narrowed(contents: Contents, names: set[str]) -> Contents:
-    """Only the lines that hold one of these run folders."""
+    """The contents with only the lines that hold one of these run folders."""
     found: Contents = {}
     for chapter, panels in contents.items():
         for panel in panels:

@@ -1,4 +1,4 @@
-"""The seam between a report and each kind of run."""
+"""The interface that a report needs for each kind of run."""
 
 from collections.abc import Iterator
 from typing import Protocol
@@ -23,7 +23,7 @@ class Chapter(Protocol):
     def verdicts(self, panels: list[Panel], stored: Stored) -> list[Verdict]: ...
 
     def artifacts(self, panels: list[Panel]) -> Iterator[Picture | Table]:
-        """In the order of the page."""
+        """The figures and tables, in the order of the page."""
 
     def terminal_tables(self, panels: list[Panel]) -> list[Table]: ...
 

@@ -12,7 +12,7 @@ MOST_MODELS, MOST_COORDINATES = 6, 8
 
 
 def coordinates_picture(panel: Panel) -> Picture | None:
-    """A column a model, since each seed has starts of its own."""
+    """The figure of each coordinate over time, with a column for each model."""
     columns = []
     for line in list(panel.ranked)[:MOST_MODELS]:
         run = median_run(line, panel.goal, line.finished_sizes[-1])
@@ -45,7 +45,7 @@ def _which(panel: Panel, line: Line, run: StoredRun) -> str:
 
 
 def _median_start(truth: np.ndarray, generated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By the mean distance at equal steps. Paths are padded with NaN."""
+    """The true and the generated path of the start whose mean distance is the median."""
     present = np.isfinite(truth[..., 0])
     with np.errstate(all="ignore"):
         distances = np.linalg.norm(generated.astype(float) - truth, axis=2)

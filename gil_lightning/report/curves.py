@@ -143,7 +143,7 @@ def _levels(panel: Panel, score: Score) -> dict[str, tuple[float, str]]:
 
 
 def _range(values: list[float], levels: list[float], still: float) -> tuple[float, float]:
-    """What the axis spans. A model that is exact or runs away must not flatten the others."""
+    """The limits of the score's axis, which leave out a model that is exact or runs away."""
     known = [value for value in values if 0 < value < math.inf] or levels or [1.0]
     low, high = min(known + levels), max(known + levels)
     if still > 0:
@@ -153,6 +153,6 @@ def _range(values: list[float], levels: list[float], still: float) -> tuple[floa
 
 
 def _dodge(index: int, count: int, sizes: list[int]) -> float:
-    """Lines stand a little apart, so that their bars do not hide each other."""
+    """The factor that shifts a line sideways, so that error bars do not hide each other."""
     width = math.log(sizes[-1] / sizes[0]) or 1
     return math.exp((index - (count - 1) / 2) * width * min(0.008, (0.1 if len(sizes) < 8 else 0.02) / count))

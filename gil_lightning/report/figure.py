@@ -35,12 +35,12 @@ def _line_width(line: str, families: tuple[str, ...]) -> float:
 
 
 def text_width(text: str) -> float:
-    """In inches, at the size of a title."""
+    """The width of a text in inches, at the size of a title."""
     return max(_line_width(line, tuple(matplotlib.rcParams["font.family"])) for line in text.split("\n"))
 
 
 def wrapped(text: str, inches: float) -> str:
-    """Whole, on as many lines as it takes."""
+    """The text, broken into lines that are no wider than `inches`."""
     letters, lines = len(text), text
     while letters > 1 and (width := text_width(lines)) > inches:
         letters = max(1, min(letters - 1, int(max(map(len, lines.split("\n"))) * inches / width)))

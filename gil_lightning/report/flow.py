@@ -16,7 +16,7 @@ TRUE = "#b5b5b5"
 
 
 def flow_picture(panel: Panel) -> Picture | None:
-    """None unless a model without a memory has stored its flow. One with a memory has none."""
+    """The figure of the learned flows, or None unless a model without a memory has stored one."""
     shown, with_memory = [], []
     for line in panel.ranked:
         run = median_run(line, panel.goal, line.finished_sizes[-1])
@@ -48,7 +48,7 @@ def flow_picture(panel: Panel) -> Picture | None:
 
 
 def _is_memoryless(run: StoredRun) -> bool:
-    """For a flow.npz of format 2, which does not say."""
+    """Whether the model has no memory, for a flow.npz of format 2, which does not say."""
     return run.config.model.kind in ("mlp", "node", "sindy")
 
 

@@ -25,7 +25,7 @@ QUESTION = [key for key in keys_of(Sampling) if key not in ALONG_A_LINE]
 
 
 def group(runs: list[StoredRun], size_key: str = "n_seq", shown: tuple[str, ...] = ()) -> list[Panel]:
-    """Two runs share a cell only when their settings differ in the seed alone.
+    """The runs as panels of lines. Two runs share a cell only if they differ in the seed alone.
 
     A line runs along the setting `size_key`. The data's settings in `shown` stand in every panel's label.
     """
@@ -91,7 +91,7 @@ def _key(settings: Settings) -> str:
 
 
 def _cells(runs: list[StoredRun]) -> dict[int, list[StoredRun]]:
-    """A copied run folder is not a second seed."""
+    """The runs by amount, one for each seed, also where a run's folder was copied."""
     cells = split(runs, lambda run: amount_of(run.config))
     return {
         size: [max(same, key=lambda run: bool(run.result)) for _, same in sorted(seeds.items())]
@@ -109,7 +109,7 @@ def _data_settings(settings: Settings, size_key: str) -> Settings:
 
 
 def _model_settings(run: StoredRun) -> Settings:
-    """A tuned model is one model, whatever recipe each data gave it."""
+    """The settings that tell a run's model from others. Tuned values do not, as each data has its own."""
     own = {k: v for k, v in run.settings.items() if not _is_data(k) and k not in ALONG_A_LINE}
     if not (tuning := run.tuning):
         return own
@@ -144,7 +144,7 @@ def _model_order(run: StoredRun) -> tuple[object, ...]:
 
 
 def _data_order(run: StoredRun, size_key: str) -> tuple[object, ...]:
-    """The paper's attractors first, as stated before otherwise; a drawing last."""
+    """The sort key of a run's data: the paper's attractors as stated come first, and a drawing last."""
     system, changed, data = published.system_of(run.config), _data_changes(run, size_key), run.config.data
     places = _place(published.SYSTEMS, system), data.kind == "eight", data.kind == "recording"
     return (
@@ -198,7 +198,7 @@ def _model_labels(runs: list[StoredRun], unsaid: set[str]) -> list[str]:
 def _data_labels(
     runs: list[StoredRun], size_key: str, shown: tuple[str, ...], of_data: set[str]
 ) -> list[str]:
-    """Two files of one name go by their paths."""
+    """The label of each run's data. Two files of one name are labelled by their paths."""
     names: dict[RunFolder, str] = {}
     for label, same in split(runs, lambda run: run.config.data.label).items():
         paths = {run.folder: getattr(run.config.data, "path", label) for run in same}

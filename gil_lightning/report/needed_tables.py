@@ -86,7 +86,7 @@ def verdict_table(panels: list[Panel]) -> Table:
             row |= {"why": curves.state} | asdict(
                 curves.in_every_unit(curves.need.value if curves.need and met else math.nan)
             )
-            forecast = curves.forecast if curves.state == "short" else None
+            forecast = curves.extrapolation if curves.state == "short" else None
             row |= {f"forecast{suffix}": getattr(forecast, key, None) for suffix, key in FORECAST.items()}
             records.append(row)
         header = [

@@ -32,6 +32,8 @@ def results_of(runs: Iterable[StoredRun]) -> list[Result]:
 
 @dataclass(eq=False)
 class Line:
+    """The runs of one model on one data."""
+
     label: str
     style: LineStyle
     order: int  # among the study's models; lines of one model on different data share it
@@ -52,7 +54,7 @@ class Line:
 
     @cached_property
     def seeds(self) -> list[int]:
-        """Those with a result."""
+        """The seeds that have a result."""
         return sorted({run.config.seed for run in self.runs if run.result})
 
     @property
@@ -62,7 +64,7 @@ class Line:
 
     @property
     def sizes(self) -> list[int]:
-        """The same, with those of a typed grid that have no result yet."""
+        """`finished_sizes`, with the amounts of a typed grid that have no result yet."""
         return self.finished_sizes if self.curves.is_searched else list(self.cells)
 
     def by_seed(self, score: Score, size: int) -> dict[int, float]:
@@ -81,6 +83,8 @@ class Line:
 
 @dataclass(eq=False)
 class Panel:
+    """The lines of one data, and their Answer."""
+
     label: str
     slug: str
     lines: list[Line]
@@ -103,7 +107,7 @@ class Panel:
 
     @property
     def score(self) -> Score:
-        """The one that it is ranked by."""
+        """The score that its models are ranked by."""
         return self.goal.score
 
     @cached_property
@@ -146,7 +150,7 @@ class Panel:
 
     @cached_property
     def scores(self) -> list[Score]:
-        """Those that its runs have measured. A user's own has a dot in its name."""
+        """The scores that its runs have measured. A user's own has a dot in its name."""
         done = [result for result in results_of(self.runs) if result.status == "done"]
         names = {name for result in done for name in result.metrics}
         if not done or any(result.dtw for result in done):
@@ -155,7 +159,7 @@ class Panel:
         return [score_named(name) for name in [*SCORES, *own] if name in names]
 
     def goal_for(self, score: Score) -> Goal:
-        """Another score has the same share as its goal, or the default one."""
+        """The goal for any score: the same share as the panel's, or the default if that is a number."""
         if score.name == self.score.name:
             return self.goal
         return Goal(score) if self.goal.in_units else Goal(score, self.goal.threshold)

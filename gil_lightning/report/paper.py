@@ -40,7 +40,7 @@ class Attractor:
 
 
 def _untuned(panel: Panel) -> list[Line]:
-    """The paper's models have the paper's recipe."""
+    """The lines that were neither tuned nor trained with recipe=fit."""
     return [
         ln for ln in panel.lines if not ln.tuning and ln.runs[0].settings.get("recipe", "paper") == "paper"
     ]

@@ -44,7 +44,7 @@ def column_names(run: StoredRun | None) -> list[str]:
 
 
 def median_run(line: Line, goal: Goal, size: int) -> StoredRun | None:
-    """Of two in the middle, the worse. A missing run if none has finished."""
+    """The run with the median score, or the worse of two. A missing run if none has finished."""
     runs = line.best_first(goal.score, size) or line.cells.get(size, [])
     return runs[len(runs) // 2] if runs else None
 
@@ -58,7 +58,7 @@ def small_axes(grid: AxesGrid, axes: Axes, x: str, y: str) -> None:
 
 
 def drawable(values: np.ndarray, centre: np.ndarray | float, half: np.ndarray | float) -> np.ndarray:
-    """The renderer overflows far outside the frame."""
+    """The values, with NaN for those far outside the frame, on which the renderer overflows."""
     return np.where(np.abs(values - centre) < 1e4 * half, values, np.nan)
 
 
@@ -104,7 +104,7 @@ def run_plot(line: Line, run: StoredRun | None, goal: Goal, which: str) -> PathP
 
 
 def plots_picture(name: str, title: str, caption: str, groups: list[list[PathPlot]], columns: int) -> Picture:
-    """The plots of a group share their limits, which the true paths set."""
+    """A figure of small plots. Those of a group share their limits, which the true paths set."""
     plots = [plot for group in groups for plot in group]
     side = 3.0 if len(plots) <= 2 else 2.3 if len(plots) == 3 else 1.85
     grid = AxesGrid(len(plots), columns, (side, side), (0.6, 0.55))
@@ -115,7 +115,7 @@ def plots_picture(name: str, title: str, caption: str, groups: list[list[PathPlo
 
 
 def paths_picture(panel: Panel) -> Picture:
-    """A row a model, the best first."""
+    """The figure of generated paths, with a row for each model, the best first."""
     lines, goal = list(panel.ranked)[:MOST_MODELS], panel.goal
     several_sizes = any(len(line.finished_sizes) > 1 for line in lines)
     several_seeds = any(len(line.seeds) > 1 for line in lines)
@@ -165,7 +165,7 @@ def drawing_picture(panel: Panel, name: str, title: str) -> Picture:
 
 
 def _frame(plots: list[PathPlot]) -> tuple[np.ndarray, np.ndarray]:
-    """The centre and the half widths."""
+    """The centre and the half widths of the limits that these plots share."""
     known = [
         (paths[:, :1] if name.endswith("generated") else paths).reshape(-1, 2)
         for plot in plots

@@ -153,7 +153,7 @@ def _ratio_table(panels: list[Panel]) -> Table:
 
 
 def _loss_axis(axes: Axes, values: list[float], ceiling: float) -> tuple[float, float]:
-    """At most eight decades, under a hundred times the zero predictor's loss."""
+    """Sets the loss axis to at most eight decades, under a hundred times the zero predictor's loss."""
     known = [value for value in values if 0 < value < math.inf] or [1.0]
     high = min(max(known), 100 * ceiling) if ceiling > 0 else max(known)
     low = min(max(min(known), high * 1e-8), high)

@@ -85,8 +85,8 @@ def line_styles(models: Sequence[str]) -> list[LineStyle]:
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    """Figures are made and saved inside this, whatever the user's matplotlibrc says."""
+def figure_style() -> Iterator[None]:
+    """Applies our matplotlib settings in place of the user's. Make and save figures inside it."""
     logger = logging.getLogger("matplotlib.font_manager")
     level = logger.level
     logger.setLevel(logging.ERROR)  # or each text would warn of each font that is not installed

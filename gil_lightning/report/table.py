@@ -91,7 +91,7 @@ class Table:
 
 
 def markdown_text(text: str) -> str:
-    """An underscore within a word and a bracket that opens no link mean nothing, and stay readable."""
+    """The text, escaped for Markdown. An underscore within a word and a lone bracket need no escape."""
     return re.sub(r"[\\`*|<>&$~#]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 

@@ -45,8 +45,8 @@ def verdicts(panels: list[Panel], stored: Stored) -> list[Verdict]:
     return [with_advice(verdict(panel), panel, stored) for panel in panels]
 
 
-def counting(panels: list[Panel]) -> list[Panel]:
-    """Those on which a model can have a need."""
+def with_goal(panels: list[Panel]) -> list[Panel]:
+    """The panels on which a model can have a need."""
     return [panel for panel in panels if panel.counts_examples]
 
 
@@ -67,14 +67,14 @@ def artifacts(panels: list[Panel]) -> Iterator[Picture | Table]:
         yield verdict_picture(answered)
         yield from swept_pictures(answered)
         yield needed_tables.verdict_table(answered)
-    if len({line.order for panel in counting(panels) for line in panel.lines}) > 1:
-        yield needed_tables.league_table(counting(panels))
+    if len({line.order for panel in with_goal(panels) for line in panel.lines}) > 1:
+        yield needed_tables.league_table(with_goal(panels))
     yield from (needed_tables.pairs_table(panels), needed_tables.recipes_table(panels))
     for score, own in _by_score(panels):
         if curves := [panel for panel in own if not panel.is_drawing] or own * (score == DTW):
             yield curves_picture(curves, score)
         yield score_tables.score_table(own, score)
-    yield needed_tables.needed_table(counting(panels))
+    yield needed_tables.needed_table(with_goal(panels))
     yield from paper_artifacts(panels)
     yield from (score_tables.all_scores_table(panels), score_tables.wins_table(panels))
     in_figure5 = figure5_panel(panels)

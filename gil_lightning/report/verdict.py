@@ -27,6 +27,8 @@ DEFINITION = "A model's need is the amount of training data from which its media
 
 @dataclass(frozen=True)
 class Verdict:
+    """The answer for one data, in sentences."""
+
     data: str
     text: str  # the goal, or all that there is to say
     sentences: Sequence[str] = ()
@@ -89,7 +91,7 @@ def is_balanced(panel: Panel) -> bool:
 
 
 def error_text(goal: Goal, error: float) -> str:
-    """A value of `Goal.error`, with the score's name."""
+    """A value of `Goal.error` in words, with the score's name."""
     if math.isinf(error):
         return "it runs away"
     if goal.score.share:
@@ -193,7 +195,7 @@ def _amount_text(curves: Curves) -> str:
 
 
 def _forecast_text(curves: Curves) -> str:
-    if not (forecast := curves.forecast):
+    if not (forecast := curves.extrapolation):
         return ""
     if math.isinf(forecast.value):
         return f", and improves so slowly that {FURTHEST} times as much may not do"
@@ -252,7 +254,7 @@ def _about_the_goal(panel: Panel) -> Iterator[str]:
         doing = "Standing still" if what == "still" else "Replaying a recording"
         error = error_text(panel.goal, answer.baseline_error(what))
         yield f"{doing} already meets the goal ({error}), with no model at all. Choose a stricter goal."
-    if goal := answer.telling_goal:
+    if goal := answer.separating_goal:
         yield f"Every model meets the goal at once. The stricter goal={goal} separates them."
 
 

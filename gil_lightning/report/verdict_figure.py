@@ -38,17 +38,17 @@ def verdict_picture(panels: list[Panel]) -> Picture:
     return grid.finish("verdict", "Learning curves and the goal", caption)
 
 
-def _heading_for(line: Line) -> float:
+def _extrapolated(line: Line) -> float:
     """The extrapolated need, where it is drawn, or else 0."""
     curves = line.curves
-    ahead = curves.forecast.value if curves.state == "short" and curves.forecast else math.inf
+    ahead = curves.extrapolation.value if curves.state == "short" and curves.extrapolation else math.inf
     return ahead if ahead <= AHEAD * curves.largest else 0
 
 
 def _amounts_shown(line: Line) -> set[int]:
     """The amounts that the axis must span: the median curve, each crossing and the interval."""
     curves = line.curves
-    amounts = {*line.finished_sizes, *curves.median_curve, _heading_for(line)}
+    amounts = {*line.finished_sizes, *curves.median_curve, _extrapolated(line)}
     if curves.state == "met" and (need := curves.need):
         amounts |= {need.missed, max(need.low, min(line.cells)), need.most}
         amounts |= {one.met for one in curves.crossings.values()}
@@ -99,7 +99,7 @@ def _draw_curves(
     if (above := y > limits[1]).any():
         axes.plot(x[above], np.full(above.sum(), limits[1] / 1.15), "x", color=look["color"], ms=6, mew=1.3)
         grid.legend["diverged or off the scale"] = Line2D([], [], ls="", marker="x", color=GREY, zorder=1)
-    if ahead := _heading_for(line):
+    if ahead := _extrapolated(line):
         axes.plot([x[-1], ahead], [y[-1], goal], ":", color=look["color"])
         grid.legend["extrapolated"] = Line2D([], [], ls=":", color=GREY, zorder=1)
 
@@ -152,7 +152,7 @@ def swept_pictures(panels: list[Panel]) -> Iterator[Picture]:
 
 
 def _draw_sweep(grid: AxesGrid, axes: Axes, key: str, values: dict[Panel, object]) -> None:
-    """The values stand at equal distances, since a sweep often holds zero and powers of ten."""
+    """Draws the needs against a setting, whose values stand at equal distances, as they may include zero."""
     panels = sorted(
         values, key=lambda p: (v if isinstance(v := values[p], int | float) else -math.inf, str(v))
     )

@@ -70,12 +70,12 @@ class View:
         return cls(score, amount or None, chosen, labels or {})
 
     def goal_of(self, score: Score, stored: str) -> Goal:
-        """A number that was given for one score says nothing of another."""
+        """The reader's goal, unless that is a number for another score, or else the stored one."""
         applies = not self.score or self.score.name == score.name or str(self.goal).endswith("%")
         return Goal.parse(self.goal if self.goal and applies else stored, score)
 
     def select(self, runs: list[StoredRun]) -> list[StoredRun]:
-        """A run without the setting stays, as a baseline does under `lr=0.01`."""
+        """The runs that pass the filters. One without the setting stays, as a baseline under `lr=0.01`."""
         kept = runs
         for key, text in self.filters.items():
             if not (present := [value for run in runs for value in _values(run, key)]):
@@ -102,7 +102,7 @@ class View:
         return printable(" ".join(f"{key}={values}" for key, values in self.filters.items()))
 
     def relabel(self, panels: list[Panel]) -> None:
-        """A whole label, or the name that it starts with."""
+        """Applies --label, which names a whole label or the name that it starts with."""
         models = {(line.config.kind, line.order): line.label for panel in panels for line in panel.lines}
         known = [*models.values(), *(panel.label for panel in panels)]
         for old in self.labels:
@@ -127,7 +127,7 @@ def _number(text: object) -> float:
 
 
 def _values(run: StoredRun, key: str) -> list[object]:
-    """What the run answers to under a key. A recording goes by its file too."""
+    """The values that a filter on this key matches in a run. A recording also matches its file's name."""
     if key == "tune":
         return [run.tuning.trials if run.tuning else 0]
     if key == "data.path":
@@ -137,7 +137,7 @@ def _values(run: StoredRun, key: str) -> list[object]:
 
 
 def _listed(text: str, present: list[object]) -> list[object]:
-    """As in a sweep: commas part the values, and brackets hold a list."""
+    """A filter's values. As in a sweep, commas part them and brackets hold a list."""
     if text in present:
         return [text]
     try:

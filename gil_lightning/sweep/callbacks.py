@@ -41,7 +41,7 @@ class Callbacks(Listener):
         self.last: JobReturn | None = None
 
     def notify(self, hook: str, **arguments: Any) -> None:
-        """As in Hydra, ends go in reverse order, and what a callback raises is only a warning."""
+        """Calls a hook of each callback. As in Hydra, ends go in reverse order, and an error is a warning."""
         for callback in self.callbacks[:: -1 if hook.endswith("_end") else 1]:
             try:
                 getattr(callback, hook)(**arguments)

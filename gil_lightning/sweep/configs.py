@@ -57,12 +57,12 @@ class Configs:
 
     @cached_property
     def groups(self) -> set[str]:
-        """Those in the defaults list."""
+        """The config groups in the defaults list."""
         return {group for group in self.compose().hydra.runtime.choices if not group.startswith("hydra/")}
 
 
 def user_folders(config: DictConfig) -> list[str]:
-    """Those of --config-dir and hydra.searchpath, which also hold a user's Python files."""
+    """The folders of --config-dir and hydra.searchpath, which also hold a user's Python files."""
     return [
         str(Path(source.path).absolute())
         for source in config.hydra.runtime.config_sources
@@ -94,7 +94,7 @@ class UserFolder(SearchPathPlugin):
 
 @contextmanager
 def searched(folder: Path | None, name: str | None) -> Iterator[None]:
-    """A user's file wins over ours of its name, unless that would put an unasked config.yaml in charge."""
+    """Puts a folder on Hydra's search path: before ours, unless it has a config.yaml that was not named."""
     Plugins.instance().register(UserFolder)
     if folder is not None and not folder.samefile(CONF):
         first = name == PRIMARY or not (folder / f"{PRIMARY}.yaml").exists()
@@ -109,7 +109,7 @@ def searched(folder: Path | None, name: str | None) -> Iterator[None]:
 
 
 def open_configs(folder: Path | None = None, name: str | None = None, hydra: Sequence[str] = ()) -> Configs:
-    """Leaves Hydra as it was, since a notebook may have started it for itself."""
+    """A loader for our configs and the user's. It restores Hydra, which a notebook may have started."""
     running, theirs = GlobalHydra.instance(), GlobalHydra.instance().hydra
     running.clear()
     try:

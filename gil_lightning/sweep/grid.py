@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from gil_lightning.config import RunConfig
 from gil_lightning.config.parts import model_kinds
 from gil_lightning.config.schema import DATA_KINDS
-from gil_lightning.question.request import SWEEP_KEYS, Searching
+from gil_lightning.question.request import SWEEP_KEYS, SearchSettings
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES
 from gil_lightning.sweep.configs import Configs
@@ -91,7 +91,7 @@ def options(configs: Configs, axis: Axis) -> list[Any]:
 
 
 class Expander:
-    """Composes once for each choice of config groups.
+    """Expands grids into points, and composes a config only once for each choice of config groups.
 
     A setting that a run's model or data lacks drops out, provided that it means something elsewhere.
     """
@@ -140,11 +140,11 @@ class Expander:
             f"model.{key}" for key in ("name", *config.model, *(model.settings if model else ["module"]))
         }
         keys |= {f"objective.{key}" for key in config.get("objective", ())}
-        keys |= {"space", "model.space", *keys_of(Searching)}
+        keys |= {"space", "model.space", *keys_of(SearchSettings)}
         return self._settable.setdefault(name, keys - {"data.digest", "model.digest"})
 
     def template(self, choices: Mapping[str, str], keys: tuple[str, ...]) -> DictConfig:
-        """To write values into. Points that set the same keys share one, since copying is slow."""
+        """A config to write values into. Points that set the same keys share one, since copying is slow."""
         if (name := repr((choices, keys))) not in self._templates:
             config = self._templates[name] = copy.deepcopy(self._compose(choices))
             for group in (group for group in TARGETS if f"{group}._target_" in keys):
@@ -195,6 +195,6 @@ class Expander:
 
 
 def _is_built_in(section: DictConfig) -> bool:
-    """Whether it is ours. A typed `_target_` replaces such a section whole, with all its settings."""
+    """Whether a model or data is built in. A typed `_target_` replaces such a section whole."""
     is_ours = str(section.get("_target_")).startswith("gil_lightning.data.")
     return is_ours or section.get("kind") not in (None, "flow", "custom")

@@ -84,7 +84,7 @@ def _failure(returned: JobReturn) -> str | None:
         return describe(error) if returned.status == JobStatus.FAILED else "It ended without a result."
 
 
-class Launched:
+class LauncherExecutor:
     """Runs jobs through any Hydra launcher. Its `launch` returns only when all of them have ended."""
 
     def __init__(self, configs: Configs, config: DictConfig, choices: list[str]) -> None:
@@ -114,7 +114,7 @@ class Launched:
         pass
 
 
-class Submitted(Launched):
+class SubmititExecutor(LauncherExecutor):
     """Runs jobs through submitit. Its own launcher waits for all jobs, and fails if one is cancelled."""
 
     def __init__(self, configs: Configs, config: DictConfig, choices: list[str]) -> None:
@@ -163,7 +163,7 @@ class Submitted(Launched):
             raise UserError(f"The jobs could not be submitted: {' '.join(str(error).split())}") from None
 
 
-def launched(configs: Configs, config: DictConfig, choices: list[str]) -> Launched:
+def launcher_executor(configs: Configs, config: DictConfig, choices: list[str]) -> LauncherExecutor:
     """The executor for the config's launcher. `choices` selects the config groups again in each job."""
     submits = config.hydra.launcher._target_.startswith("hydra_plugins.hydra_submitit_launcher.")
-    return (Submitted if submits else Launched)(configs, config, choices)
+    return (SubmititExecutor if submits else LauncherExecutor)(configs, config, choices)

@@ -37,12 +37,12 @@ def quote(text: str) -> str:
 
 
 def literal(text: str) -> str:
-    """Keeps OmegaConf from reading `${` as an interpolation."""
+    """The text, escaped so that OmegaConf does not read `${` as an interpolation."""
     return re.sub(r"(\\*)\$\{", lambda m: m[1] * 2 + "\\${", text)
 
 
 def expand_ellipses(key: str, text: str) -> str:
-    """`1,2,...,10,25`: the two values before the dots set the step. After one value, the step is 1."""
+    """Writes out a range such as `1,2,...,10`. The two values before the dots set the step, or it is 1."""
     items = [item.strip() for item in text.replace("…", "...").split(",")]
     if "..." not in items:
         return text
@@ -75,14 +75,14 @@ def _plain(value: Any) -> Any:
 
 
 def _quote_names(text: str) -> str:
-    """Column names hold characters that Hydra's grammar does not."""
+    """Quotes column names, which may hold characters that Hydra's grammar lacks."""
     return re.sub(
         r"[^\[\],]+", lambda m: m[0] if re.fullmatch(r" *\d+ *|null", m[0]) else quote(m[0].strip()), text
     )
 
 
 def for_hydra(argument: str) -> str:
-    """In Hydra's own grammar, which has no `...` and takes no odd characters without quotes."""
+    """An argument in Hydra's own grammar, which has no `...` and needs quotes around odd characters."""
     typed, equals, text = argument.partition("=")
     key, is_quoted = typed.lstrip("+"), text.lstrip("[").startswith(("'", '"'))
     if not equals or typed.startswith("~"):

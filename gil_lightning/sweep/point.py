@@ -10,7 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from gil_lightning.config import RunConfig
 from gil_lightning.config.parts import model_kinds
-from gil_lightning.question.request import AUTO, AXES, FIRST_VALUES, Searching, asked_unit, run_of
+from gil_lightning.question.request import AUTO, AXES, FIRST_VALUES, SearchSettings, asked_unit, run_of
 from gil_lightning.question.space import IN_SPACES, SPACES
 from gil_lightning.sweep.configs import Configs
 from gil_lightning.sweep.overrides import as_text
@@ -73,8 +73,8 @@ class Point:
             raise UserError(f"{error.full_key} cannot be resolved: {str(error).splitlines()[0]}") from None
 
     @cached_property
-    def search(self) -> Searching:
-        return Searching.of(self.values)
+    def search(self) -> SearchSettings:
+        return SearchSettings.of(self.values)
 
     @property
     def unit(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gil_lightning.config import RunConfig
 from gil_lightning.question import tuning
-from gil_lightning.question.request import AXES, Request, Searching
+from gil_lightning.question.request import AXES, Request, SearchSettings
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import Changes
 from gil_lightning.sweep.overrides import MAX_RUNS, as_text, too_many
@@ -17,6 +17,8 @@ from gil_lightning.utils.rules import keys_of, values_of
 
 @dataclass(kw_only=True)
 class TypedRequest(Request):
+    """A request that was typed on the command line."""
+
     points: Sequence[Point]  # which differ in their seed and amount alone
     flags: Sequence[str] = ()  # that a command needs to find the same configs
 
@@ -26,28 +28,28 @@ class TypedRequest(Request):
 
     @property
     def chooses_runs(self) -> bool:
-        """Whether it needs a search, or is a typed grid."""
+        """Whether it needs a search. If not, it is a typed grid."""
         return any(point.chooses_runs for point in self.points)
 
     def run_with(self, changes: Changes) -> RunConfig:
         return self.point.but(changes).run()
 
-    def words(self, changes: Changes) -> list[str]:
-        return [*self.flags, *self.point.but(changes).overrides(without=(*AXES, *keys_of(Searching)))]
+    def arguments(self, changes: Changes) -> list[str]:
+        return [*self.flags, *self.point.but(changes).overrides(without=(*AXES, *keys_of(SearchSettings)))]
 
     def command(self, changes: Changes) -> str:
         axes = {KEYS[self.unit]: self.amounts, "seed": self.seeds}
         axes |= {
             key: [value]
             for key, value in values_of(self.search).items()
-            if key != "tune" and value != getattr(Searching, key)
+            if key != "tune" and value != getattr(SearchSettings, key)
         }
         lists = [f"{key}={','.join(map(as_text, values))}" for key, values in axes.items()]
-        return shlex.join(["python", "-m", "gil_lightning", "-m", *self.words(changes), *lists])
+        return shlex.join(["python", "-m", "gil_lightning", "-m", *self.arguments(changes), *lists])
 
 
 def requests(points: Iterable[Point], flags: Sequence[str] = ()) -> list[TypedRequest]:
-    """One for each model on each data."""
+    """The points as requests: one for each model on each data."""
     alike = defaultdict(list)
     for point in points:
         rest = {key: value for key, value in point.settings.items() if key not in AXES}

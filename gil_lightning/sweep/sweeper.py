@@ -22,7 +22,7 @@ from gil_lightning.sweep.callbacks import Callbacks, job_return
 from gil_lightning.sweep.configs import Configs, user_folders
 from gil_lightning.sweep.grid import Expander, Grid, as_grid, experiment_grids
 from gil_lightning.sweep.hydra_settings import OURS, is_ours, logging_for
-from gil_lightning.sweep.launchers import launched
+from gil_lightning.sweep.launchers import launcher_executor
 from gil_lightning.sweep.overrides import for_hydra
 from gil_lightning.sweep.point import Point
 from gil_lightning.sweep.requests import TypedRequest, requests, tell_apart
@@ -40,12 +40,14 @@ LISTED = 20
 
 
 @dataclass(frozen=True)
-class Place:
+class SweepSettings:
+    """The study's folder, and the number of workers."""
+
     study: Path
     workers: int
 
 
-def place_of(config: DictConfig, typed: Grid) -> Place:
+def sweep_settings(config: DictConfig, typed: Grid) -> SweepSettings:
     for key in SWEEP_KEYS:
         if key in typed:
             values = typed[key].values
@@ -59,21 +61,23 @@ def place_of(config: DictConfig, typed: Grid) -> Place:
     if study in (".", "..") or Path(study).name != study:
         raise UserError(f"study={study} is not allowed: use a folder's name, and out=... for where it lies.")
     workers = rules.optional(rules.whole(1, 1024)).check("workers", config.workers)
-    return Place(Path(out).expanduser() / study, workers or machine.usable_cores())
+    return SweepSettings(Path(out).expanduser() / study, workers or machine.usable_cores())
 
 
 class Sweep:
     """The task of our Hydra plug-ins: our sweeper calls `sweep`, and any other reaches `launch`."""
 
-    def __init__(self, configs: Configs, config: DictConfig, place: Place, choices: list[str]) -> None:
-        self.configs, self.config, self.study = configs, config, place.study
+    def __init__(
+        self, configs: Configs, config: DictConfig, settings: SweepSettings, choices: list[str]
+    ) -> None:
+        self.configs, self.config, self.study = configs, config, settings.study
         self.launched: dict[RunFolder, Point] = {}  # by another sweeper
         self.expander, self.hooks = Expander(configs), Callbacks(config)
-        self.workers = place.workers if is_ours(config.hydra.launcher) else None
+        self.workers = settings.workers if is_ours(config.hydra.launcher) else None
         executor: Executor = (
-            Pool(place.workers, machine.usable_bytes(), _environment(config))
+            Pool(settings.workers, machine.usable_bytes(), _environment(config))
             if self.workers
-            else launched(configs, config, choices)
+            else launcher_executor(configs, config, choices)
         )
         self.session = Session(
             Planner(self.study, self.workers, user_folders(config), config.hydra.launcher),
@@ -83,7 +87,7 @@ class Sweep:
         )
 
     def run(self, arguments: list[str], multirun: bool) -> int:
-        """Returns the exit status."""
+        """Trains, writes the report and lists the failures. Returns the exit status."""
         named = {"config": self.config, "config_name": self.configs.name}
         with logging_for(self.config), closing(self.session):
             self.hooks.notify("on_multirun_start" if multirun else "on_run_start", **named)
@@ -138,7 +142,7 @@ class Sweep:
         """Starts the runs of a typed grid, and stores its goal and how it was typed."""
         runs = [[point.run() for point in request.points] for request in plain]
         goals = [str(request.search.goal_for(own[0])) for request, own in zip(plain, runs, strict=True)]
-        words = [request.words({}) for request in plain]
+        words = [request.arguments({}) for request in plain]
         self.session.planner.say_once([line for request in plain for line in request.warnings])
         plan = self.session.add(run for own in runs for run in own)
         if firsts := [self.session.planner.planned(own[0]).run for own in runs]:

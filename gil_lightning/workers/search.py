@@ -28,15 +28,15 @@ class _Progress:
     request: Request
     question: Question
     chosen: Candidate | None = None
-    stored: set[RunFolder] = field(
-        default_factory=set
-    )  # its earlier runs, which are checked before it goes on
+    stored: set[RunFolder] = field(default_factory=set)  # its earlier runs, which are checked first
     awaited: set[RunFolder] = field(default_factory=set)
 
 
 class Search:
+    """Trains the runs of several questions in one session. No question waits for another."""
+
     def __init__(self, requests: Sequence[Request], session: Session) -> None:
-        """Checks everything, and writes nothing."""
+        """Builds and checks the question of each request, and writes nothing."""
         self.session, self.planner, self.study = session, session.planner, session.planner.study
         self.open = [_Progress(request, request.question(self._opened)) for request in requests]
         # Checking imports torch, which a finished search that is typed again can do without.
@@ -65,7 +65,7 @@ class Search:
         return f"{' and '.join(parts)}, for {count}" if parts else f"training {count}"
 
     def run(self) -> None:
-        """No question waits for another. One that needs a run which failed stays in `open`."""
+        """Trains until every question is answered. One that needs a run which failed stays in `open`."""
         record_goals(self.study, [(one.question.run, str(one.question.goal)) for one in self.open])
         leading_scores(self.study, self._earlier, [one.question.run for one in self.open])  # records rank_by
         self.session.display.open_ended = True
@@ -128,7 +128,7 @@ class Search:
 
     def _record(self, request: Request, question: Question, chosen: Candidate) -> None:
         changes = {**request.data_changes, **chosen.changes}
-        record_curves(self.study, [(chosen.run, request.words(changes))], question.max_seeds is not None)
+        record_curves(self.study, [(chosen.run, request.arguments(changes))], question.max_seeds is not None)
         if (tuner := question.tuner) is None:
             if request.search.tune:
                 self.session.display.say(
