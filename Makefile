@@ -5,9 +5,11 @@ DRAWING ?=
 ARGS ?=
 STUDY ?=
 FAULTS ?= 50
+AGAINST ?= e9cb484
 
 PY = $(VENV)/bin/python
 FLOORS = $(VENV)-floors/bin/python
+OLD_JAX = $(VENV)/jax-0.4.31
 PARALLEL = -n auto --maxprocesses 4 --dist loadfile
 EXPERIMENTS = paper figure1 figure2 figure3 figure4 figure5 table1 table2 masks audit regression league tuned
 WITH_RECORDINGS = paper figure5 league
@@ -39,7 +41,7 @@ help:
 	@echo "make faults         kill a sweep at 50 random moments, and compare its results"
 	@echo "make peers          our baselines and models beside other libraries and published results"
 	@echo "make dysts-check    follow every system of the dysts catalogue once"
-	@echo "make bench          speed on one core, beside PyTorch, torch.compile and JAX"
+	@echo "make bench          speed beside PyTorch, torch.compile, JAX and the commits AGAINST"
 	@echo "make gpu-check      the GPU engine against PyTorch, then its speed; needs no network"
 
 $(PY):
@@ -89,8 +91,12 @@ league: $(VENV)/.dysts
 dysts-check: $(VENV)/.dev
 	GIL_DYSTS=all $(PY) -m pytest tests/test_systems.py -k stays_bounded
 
-bench: $(VENV)/.bench
-	$(PY) -m benchmarks $(ARGS)
+# This JAX is often faster on a CPU than the newest.
+$(OLD_JAX): | $(PY)
+	$(PY) -m pip install --quiet --no-deps --target $@ jax==0.4.31 jaxlib==0.4.31
+
+bench: $(VENV)/.bench $(OLD_JAX)
+	$(PY) -m benchmarks --jax $(OLD_JAX) $(AGAINST:%=--against %) $(ARGS)
 
 # It installs nothing, so that it works without a network.
 gpu-check:

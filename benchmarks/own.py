@@ -7,12 +7,13 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from torch import nn
 
 from benchmarks import peers
-from benchmarks.jax_peer import jax_scan
 from benchmarks.models import CallsGru, Encoder, Gated
+from benchmarks.remote import jaxes
 from benchmarks.work import Cell, Train, epoch_seconds, learner_of, print_table, race, ratio
 from examples.causal_conv import CausalConv
 from gil_lightning.engines.base import Learner
@@ -69,12 +70,14 @@ def _seeds() -> dict[str, float]:
     return {"fused": whole, "torch": SEEDS * race(_engines(partial(learner, Gated, 1)))["torch"]}
 
 
-def models() -> None:
+def models(jax: list[Path]) -> None:
     rows = []
     for name, build in MODELS.items():
         times = race(peers.agreeing(_engines(partial(learner, build))))
         rows.append(_row(name, times, start=f"{_first_start(name):.1f} s"))
-    others = {"JAX": jax_scan(learner(Gated)), "torch.compile": peers.plain(learner(Gated), compiled=True)}
+    scan = "jax_peer.jax_scan(own.learner(own.Gated))"
+    others = {name: each.trainer("jax_peer, own", scan) for name, each in jaxes(jax).items()}
+    others["torch.compile"] = peers.plain(learner(Gated), compiled=True)
     times = race(peers.agreeing({"fused": peers.on_engine("fused", [learner(Gated)])} | others))
     rows += [_row("The gated cell", times, other) for other in others]
     rows.append(_row("The same with `objective=rollout`", race(peers.agreeing(_engines(_with_rollout)))))

@@ -1,5 +1,6 @@
-"""What surrounds training: start-up, each run's overhead, planning, and a second worker."""
+"""What surrounds training, from the shell's prompt to the report, beside earlier releases."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,54 +8,68 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
+from benchmarks.remote import ROOT
+from benchmarks.work import print_table, ratio
 
-from benchmarks.work import print_table
-
-
-def _timed(folder: str, *args: str) -> tuple[float, list[float]]:
-    """The seconds that Python takes, and its largest process's megabytes over that time."""
-    start, sizes = time.perf_counter(), []
-    process = psutil.Popen([sys.executable, *args], cwd=folder, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        try:
-            sizes.append(max(p.memory_info().rss for p in [process, *process.children()]) / 1e6)
-            process.wait(0.5)
-        except psutil.Error:
-            continue
-    if process.returncode:
-        raise SystemExit(f"{args} failed.")
-    return time.perf_counter() - start, sizes
+BOTH = "model=rnn,transformer data=cyclic epochs=10 workers=1"
+SEARCH = "model=rnn,gru data=point,cyclic n_seq=auto max_n=8 epochs=100"
+IMPORTS = "import gc, os; gc.disable(); import torch, pytorch_lightning, tslearn.metrics; os._exit(0)"
 
 
-def measure(cores: set[int]) -> None:
-    if cores:
-        os.sched_setaffinity(0, cores)
-    with tempfile.TemporaryDirectory() as folder:
+def timed(checkout: Path, folder: Path, *args: str) -> float:
+    """The seconds that Python takes on these arguments, in `folder`, importing from `checkout`."""
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    environment |= {"PYTHONPATH": str(checkout)}
+    start = time.perf_counter()
+    subprocess.run(
+        [sys.executable, *args], cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True
+    )
+    return time.perf_counter() - start
 
-        def gil(line: str) -> tuple[float, list[float]]:
-            return _timed(folder, "-m", "gil_lightning", *line.split())
 
-        both = "model=rnn,transformer data=cyclic"
-        gil(f"{both} n_seq=1,16 epochs=1 study=warm")
-        imports = _timed(folder, "-c", "import torch, pytorch_lightning, tslearn.metrics")[0]
-        one = gil("epochs=1")[0]
-        hundred = f"{both} n_seq=1,2,...,50 epochs=10 workers=1 study=hundred"
-        seconds, sizes = gil(hundred)
-        again = gil(hundred)[0]
-        results = sorted(path.stat().st_mtime for path in Path(folder).glob("*/hundred/runs/*/result.json"))
-        work = "model=transformer data=cyclic n_seq=1 seed=0,...,7"
-        alone, together = (gil(f"{work} workers={n} study=workers{n}")[0] for n in (1, 2))
-        rows = [
-            ["`--help`", f"{gil('--help')[0]:.1f} s"],
-            ["`epochs=1`; importing torch, Lightning and tslearn", f"{one:.1f} s; {imports:.1f} s"],
-            ["A run of ten epochs and ten validations", f"{(results[-1] - results[0]) / 99:.2f} s"],
-            ["100 of them, with start-up and report", f"{seconds:.0f} s"],
-            ["Their worker halfway; at its largest", f"{sizes[len(sizes) // 2]:.0f} MB; {max(sizes):.0f} MB"],
-            ["Typing those 100 again", f"{again:.1f} s"],
-            [
-                "8 full runs on one worker ÷ on two",
-                f"{alone:.0f} s ÷ {together:.0f} s = {alone / together:.2f}",
-            ],
-        ]
-    print_table(["What", "Takes"], rows)
+def results_of(study: Path) -> list[tuple[float, float]]:
+    """When each run finished, and its seconds of training, in order."""
+    paths = study.glob("runs/*/result.json")
+    return sorted((path.stat().st_mtime, json.loads(path.read_bytes())["train_seconds"]) for path in paths)
+
+
+def _times(checkout: Path, folder: Path, short: bool) -> dict[str, float]:
+    def gil(line: str, study: str) -> float:
+        return timed(checkout, folder, "-m", "gil_lightning", *line.split(), f"study={study}")
+
+    def beside_training(line: str, study: str) -> float:
+        """For each run, over the time from writing the first config to the last result."""
+        gil(line, study)
+        runs, configs = results_of(folder / "multirun" / study), folder.glob(f"*/{study}/runs/*/config.yaml")
+        written = [path.stat().st_mtime for path in configs]
+        seconds = max(written) - min(written) + runs[-1][0] - runs[0][0]
+        return (seconds - sum(training for _, training in runs[1:])) / (len(runs) - 1)
+
+    sweep = f"{BOTH} {'n_seq=5,15,...,45 seed=0,...,3' if short else 'n_seq=1,2,...,50 seed=0,1'}"
+    search = f"{SEARCH} seed=0,...,{1 if short else 8}"
+    search += " recipe=paper" * ("recipe:" in (checkout / "conf" / "config.yaml").read_text())
+    count = 40 if short else 200
+    gil(f"{BOTH} n_seq=1,16", "warm")
+    found = {f"A run's cost beside training, in a sweep of {count}": beside_training(sweep, "sweep")}
+    if not short:
+        found["The same, scored ten times"] = beside_training(f"{sweep} validations=10", "ten")
+    found["One run of `epochs=1`"] = min(gil("epochs=1", f"one{i}") for i in range(2 if short else 4))
+    found["A search of runs of 100 epochs"] = gil(search, "search")
+    found["Typing that search again"] = gil(search, "search")
+    found["`--help`"] = timed(checkout, folder, "-m", "gil_lightning", "--help")
+    return found
+
+
+def measure(against: dict[str, Path], short: bool) -> None:
+    times = {}
+    for name, checkout in ({"ours": ROOT} | against).items():
+        with tempfile.TemporaryDirectory() as folder:
+            times[name] = _times(checkout, Path(folder), short)
+    print_table(
+        ["What", "Takes", *(f"{name} ÷ that" for name in against)],
+        [
+            [what, f"{seconds:.3g} s", *(ratio(times[name][what], seconds) for name in against)]
+            for what, seconds in times["ours"].items()
+        ],
+    )
+    print(f"Importing torch, Lightning and tslearn alone takes {timed(ROOT, ROOT, '-c', IMPORTS):.1f} s.\n")

@@ -1,7 +1,9 @@
 """The work that every trainer is timed on, and how it is timed."""
 
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -78,6 +80,16 @@ def race(trainers: dict[str, Train], rounds: int = 5, seconds: float = 0.1) -> d
             best[name] = min(best[name], epoch_seconds(train, epochs[name]))
             epochs[name] = 10 * max(1, round(seconds / best[name] / 10))
     return best
+
+
+@contextmanager
+def on_cores(cores: set[int]) -> Iterator[None]:
+    """Lets this process and its children use these cores. With none, nothing changes."""
+    with ExitStack() as undo:
+        if cores:
+            undo.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+            os.sched_setaffinity(0, cores)
+        yield
 
 
 def ratio(theirs: float, ours: float) -> str:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from helpers import ROOT, environment
 
 BARE = """
@@ -15,6 +16,7 @@ gpu.main()
 """
 
 
+@pytest.mark.slow
 def test_the_gpu_check_needs_only_what_a_bare_machine_has(tmp_path):
     line = [sys.executable, "-c", BARE, "--device=cpu", "--epochs=2"]
     done = subprocess.run(line, cwd=ROOT, env=environment(NUMBA_CACHE_DIR=str(tmp_path)), capture_output=True)
