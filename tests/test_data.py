@@ -1,10 +1,16 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import dataset_of, planned
+from helpers import dataset_of, planned, trained
+from recorded import stored, walks
+from recording_helpers import read
 from scipy.integrate import solve_ivp
+from scipy.signal import lfilter
 
+from gil_lightning import load_run
+from gil_lightning.data.arrays import pool_of
 from gil_lightning.data.dataset import pad
 from gil_lightning.utils.errors import UserError
 
@@ -92,3 +98,46 @@ def test_a_file_that_changes_during_a_sweep_is_noticed(recordings):
     [run] = planned(*recordings)
     with pytest.raises(UserError, match="has changed"):
         dataset_of(replace(run, data=replace(run.data, digest="0" * 16)))
+
+
+@pytest.mark.parametrize("name", ["t", "Time (s)", "trial"])
+def test_a_dataframes_time_or_id_is_not_learned(name):
+    [path] = walks(1)
+    frame = pd.DataFrame(
+        {name: np.arange(50) // (25 if name == "trial" else 1), "u": path[:, 0], "y": path[:, 1]}
+    )
+    with pytest.raises(UserError, match="is a time or an id"):
+        pool_of(frame, inputs=["u"])
+    assert np.array_equal(pool_of(frame, columns=["y"], inputs=["u"]).paths, [path[:, ::-1]])
+    assert pool_of(frame[["y", "u"]].rename(columns={"y": "T"})).columns == ["T", "u"]
+
+
+def test_a_mark_in_an_array_is_not_learned():
+    paths = np.array(walks(4))
+    paths[2, 7, 1] = -9999
+    with pytest.raises(UserError, match="y holds -9999"):
+        pool_of(paths)
+
+
+def test_an_input_that_acts_within_its_row(tmp_path):
+    u = np.random.default_rng(0).normal(size=500)
+    table = np.c_[lfilter([1, 1, 0.8], [1, -1.2, 0.5, -0.1], u), u]
+    np.savetxt(file := tmp_path / "rig.csv", table, delimiter=",", header="y,u", comments="")
+    assert "data.shift_inputs=true" in read(file, "data.inputs=[u]").notes[-1]
+    wanted = [np.c_[table[:, 0], [*u[1:], u[-1]]]]
+    np.testing.assert_allclose(read(file, "data.inputs=[u]", "data.shift_inputs=true").paths, wanted)
+    np.testing.assert_allclose(pool_of(table, inputs=1, shift_inputs=True).paths, wanted)
+
+    shifting = "data=csv", f"data.path={file}", "data.inputs=[u]", "data.shift_inputs=true"
+    [folder] = trained(
+        tmp_path, planned(*shifting, "model=nvar", "model.degree=1", "model.delays=3"), "direct"
+    )
+    [path] = load_run(folder.path).generate([table[:30, :1]], 60, table[:, 1:])
+    np.testing.assert_allclose(path[-30:], table[len(path) - 30 : len(path), :1], atol=0.01)
+
+
+def test_rows_past_the_end_point_to_a_truncated_file(tmp_path):
+    config = stored(tmp_path, walks(1, 200), rows=(0, 100))
+    assert "has 200 rows" in replace(config, test_rows=(120, 300)).summary().warnings[0]
+    with pytest.raises(UserError, match="has 200 rows.*test_rows.*truncated"):
+        replace(config, test_rows=(220, 300)).summary()

@@ -68,3 +68,14 @@ def test_the_readers_settings_can_be_typed(tmp_path, cli):
     out = cli("preview", f"data.path={tmp_path}/a.mat", *settings.split(), f"data.export={tmp_path}/out.npy")
     assert "part1, part2" in out
     assert np.array_equal(np.load(tmp_path / "out.npy")[1], path.T[35:])
+
+
+def test_an_export_replaces_only_an_earlier_export(tmp_path):
+    np.save(export := tmp_path / "mine.npy", [1.0])
+    shown = ["x", "y"], [], [], tmp_path / "p.png", export
+    with pytest.raises(UserError, match="--overwrite"):
+        preview([PATH], *shown)
+    assert np.load(export) == 1
+    preview([PATH], *shown, overwrite=True)
+    preview([2 * PATH], *shown)
+    assert np.array_equal(np.load(export), [2 * PATH])

@@ -71,6 +71,8 @@ def _inputs(args: Namespace, run: TrainedRun) -> ArrayLike | None:
     if not run.inputs:
         return None
     stored = RunFolder(args.run).read_arrays("rollouts")["inputs"]
+    if run.shifts_inputs:  # they are stored as shifted
+        stored = np.where(np.isnan(stored), np.nan, np.concatenate([stored[:, :1], stored[:, :-1]], 1))
     return pad([path[np.isfinite(path).all(1)] for path in stored], None)  # past its end, the last is held
 
 

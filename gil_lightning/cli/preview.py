@@ -1,14 +1,15 @@
 """The preview command: how data was understood, in words and as a picture. Imports no torch."""
 
+import hashlib
 import io
 from pathlib import Path
 
 import numpy as np
 
-from gil_lightning.cli.parser import Parser
+from gil_lightning.cli.parser import Parser, check_output
 from gil_lightning.cli.picture import as_png
 from gil_lightning.data.dataset import pad
-from gil_lightning.data.recorded import warnings_of
+from gil_lightning.data.recorded import remarks_of
 from gil_lightning.data.recordings.read import read_recordings
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import some
@@ -53,6 +54,11 @@ def _exported(paths: list[np.ndarray]) -> np.ndarray:
     return pad(paths)
 
 
+def _digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def _save(path: Path, content: io.BytesIO, what: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -69,14 +75,22 @@ def preview(
     warnings: list[str],
     picture: Path,
     export: Path | None,
+    overwrite: bool = False,
 ) -> None:
+    """Prints the summary and saves the files. Unasked, `export` replaces only an export of this study."""
     if export is not None and export.suffix.lower() != ".npy":
         raise UserError(f"data.export={export} is not allowed: use a file name that ends in .npy.")
+    exported = picture.with_name("preview_exports.txt")  # the digest of each
+    own = exported.read_text().split() if exported.is_file() else []
+    if export is not None:
+        check_output(export, overwrite or (export.is_file() and _digest(export) in own))
     print(*_summary(paths, columns), *notes, *(f"Warning: {text}" for text in warnings), sep="\n")
     if export is not None:
         np.save(array := io.BytesIO(), _exported(paths))
         _save(export, array, "Export")
     _save(picture, as_png(paths, columns), "Picture")
+    if export is not None:
+        write_atomically(exported, "\n".join(sorted({*own, _digest(export)})).encode())
 
 
 def main(argv: list[str]) -> int:
@@ -85,6 +99,7 @@ def main(argv: list[str]) -> int:
         "overrides", nargs="*", metavar="key=value", help="data=csv data.path=FILE, and so on"
     )
     parser.add_config_dir()
+    parser.add_argument("--overwrite", action="store_true", help="replace the data.export file if it exists")
     args = parser.parse_intermixed_args(argv)
     search_in([args.config_dir] if args.config_dir else [])
     typed = as_grid(["data=csv"] if any(text.startswith("data.path=") for text in args.overrides) else [])
@@ -106,6 +121,7 @@ def main(argv: list[str]) -> int:
         raise UserError(f"data.export={export} would overwrite the recording. Choose another name.")
     study.mkdir(parents=True, exist_ok=True)
     columns = _labels(recordings.columns, recordings.inputs)
-    notes = [f"Names:        {some(recordings.names, 8)}"] * (len(recordings.names) > 1) + recordings.notes
-    preview(recordings.paths, columns, notes, warnings_of(data, recordings), picture, export)
+    names = [f"Names:        {some(recordings.names, 8)}"] * (len(recordings.names) > 1)
+    notes, warnings = remarks_of(data, recordings)
+    preview(recordings.paths, columns, names + notes, warnings, picture, export, args.overwrite)
     return 0

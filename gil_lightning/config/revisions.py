@@ -8,6 +8,7 @@ FIRST = 1  # of every part that is not listed
 
 # By "model.KIND", "objective.KIND", "recipe.NAME", "equation.FUNCTION" or "data.KIND".
 REVISIONS = {
+    "data.dysts": 2,
     "data.recording": 2,
 }
 

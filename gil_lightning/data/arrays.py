@@ -7,8 +7,10 @@ import numpy as np
 
 from gil_lightning.data.dataset import Dataset, axis_names
 from gil_lightning.data.pool import Pool, splitter_of
+from gil_lightning.data.recordings.marks import far_mark
+from gil_lightning.data.recordings.names import role
 from gil_lightning.data.sampling import Sampling
-from gil_lightning.data.settings import AUTO_SCALE
+from gil_lightning.data.settings import AUTO_SCALE, FLAG
 from gil_lightning.utils import rules
 from gil_lightning.utils.errors import UserError
 
@@ -33,18 +35,6 @@ def _frames(paths: Any) -> list[Any]:
     if frames and len(frames) < len(listed):
         raise UserError("Give every trajectory as a DataFrame, or none: arrays have no names to match.")
     return _matched(frames) if frames else []
-
-
-def by_name(given: Any, names: Sequence[str]) -> Any:
-    """The columns `names` of a DataFrame, or of each in a list. What has no column names is unchanged."""
-    if isinstance(given, list | tuple) and given and hasattr(given[0], "columns"):
-        return [by_name(frame, names) for frame in given]
-    own = list(getattr(given, "columns", ()))
-    if not own or not all(isinstance(name, str) for name in own):
-        return given
-    if missing := [name for name in names if name not in own]:
-        raise UserError(f"The DataFrame has no column {missing[0]}. It needs {', '.join(names)}.")
-    return given[list(names)].to_numpy()
 
 
 def _untensored(paths: Any) -> Any:
@@ -84,6 +74,25 @@ def _chosen(key: str, wanted: Sequence[str | int], names: list[str]) -> list[int
     return [known[name] for name in wanted]
 
 
+def _check_no_clock(frames: list[Any], inputs: list[int]) -> None:
+    """Refuses a column that is named like a time, a frame or an id, and never falls."""
+    for i, name in enumerate(frames[0].columns):
+        if i in inputs or role(name) not in ("time", "frame", "id"):
+            continue
+        if all((np.asarray(f[name])[1:] >= np.asarray(f[name])[:-1]).mean() > 0.9 for f in frames):
+            raise UserError(
+                f"The column {name} is a time or an id, and would be learned as a coordinate. Choose the "
+                "coordinates with columns=[...], give the time step as dt=, and pass a DataFrame for each "
+                "recording. Or pass the file's path, which needs none of that."
+            )
+
+
+def shifted(inputs: np.ndarray) -> np.ndarray:
+    """Inputs [..., point, input], or [point], with each row replaced by the next. The last is repeated."""
+    axis = max(inputs.ndim - 2, 0)
+    return inputs.take(np.arange(1, inputs.shape[axis] + 1), axis, mode="clip") if inputs.ndim else inputs
+
+
 def named_paths(
     paths: Any, columns: Sequence[str] | None = None, inputs: int | Sequence[str | int] = 0
 ) -> tuple[list[np.ndarray], list[str], list[str]]:
@@ -103,6 +112,9 @@ def named_paths(
         kept = [names[i] for i in (*_chosen("columns", columns, names), *last)]
         paths = frames = [frame[kept] for frame in frames]
         listed = []
+    elif has_names:
+        names = list(frames[0].columns)
+        _check_no_clock(frames, _chosen("inputs", listed, names) or [*range(len(names) - count, len(names))])
     found = as_paths(paths)
     width = found[0].shape[1]
     if not 0 <= count < width or (columns is not None and len(columns) != width - count):
@@ -126,9 +138,18 @@ def pool_of(
     columns: Sequence[str] | None = None,
     inputs: int | Sequence[str | int] = 0,
     dt: float | None = None,
+    shift_inputs: bool = False,
 ) -> Pool:
     """Trajectories in memory, ready to be split. `columns` and `inputs` are those of `named_paths`."""
     paths, columns, driving = named_paths(paths, columns, inputs)
+    for name, values in zip(columns + driving, np.concatenate(paths).T, strict=True):
+        if (mark := far_mark(values)) is not None:
+            raise UserError(
+                f"The column {name} holds {mark:.10g}, which marks a lost value. Fill those in, or pass a "
+                "file's path: its marks are found, and data.missing=none keeps them."
+            )
+    if FLAG.check("shift_inputs", shift_inputs):
+        paths = [np.c_[path[:, : len(columns)], shifted(path[:, len(columns) :])] for path in paths]
     splitter, scale = splitter_of(paths), AUTO_SCALE.check("scale", scale)
     return Pool(
         paths,

@@ -74,7 +74,7 @@ class Pool:
         trained = split.training(sampling)
         train, truth, pool = (_cut(self.paths, each) for each in (trained, split.scored, split.pool))
         wider = np.where(self._spans > 0, half_ranges(pool), 0)
-        box = train[0].min(0)[:dim], train[0].max(0)[:dim]
+        bounds = train[0].min(0)[:dim], train[0].max(0)[:dim]
         shown = [piece.part(len(truth[0])) for piece in split.pool[:1]] if split.in_time else split.pool
         return Dataset(
             train,
@@ -87,7 +87,9 @@ class Pool:
             _cut(self.paths, self.splitter.unused(split, sampling)).copy,
             held_out=[self.splitter.name_of(piece) for piece in split.scored],
             weights=axis_weights(self._spans[:dim], self.scale),
-            free_starts=None if truth else sampling.stream(EVALUATION).uniform(*box, (sampling.n_eval, dim)),
+            free_starts=None
+            if truth
+            else sampling.stream(EVALUATION).uniform(*bounds, (sampling.n_eval, dim)),
             demonstrations=_cut(self.paths, shown[:DEMONSTRATIONS]) if truth else [],
             measured=self.measured and _cut(self.measured, split.scored or trained),
             train_measured=self.measured and _cut(self.measured, trained),

@@ -110,24 +110,28 @@ def _pool(config: RecordingConfig, found: Recordings, test: Recordings | None) -
         found.inputs,
         _with_test(config, found, test, splitter) if test else splitter,
         config.scale,
-        found.dt if getattr(found, "timed", found.dt != 1) else None,
-        getattr(found, "time_unit", None),
+        found.dt if found.timed else None,
+        found.time_unit,
         [mask for each in both for mask in each.measured],
         len(seen) < len(found.columns),
     )
 
 
+def _and_test(config: RecordingConfig, found: Recordings) -> tuple[Recordings, Recordings | None]:
+    """The recordings with the test record's warnings added, and that record."""
+    test = _read_test(config, found)
+    warnings = [f"In the test record: {w}" for w in test.warnings if w not in found.warnings] if test else []
+    return replace(found, warnings=found.warnings + warnings), test
+
+
 def _open(config: RecordingConfig) -> tuple[Recordings, Pool, str]:
     """The recordings as read, their pool, and the digest of all their points."""
-    found = read_recordings(config)
-    test = _read_test(config, found)
+    found, test = _and_test(config, read_recordings(config))
     if (points := sum(map(len, found.paths))) > MAX_POINTS:
         raise UserError(
             f"{config.path} has {points:,} points, and the limit is {MAX_POINTS:,}. "
             "Take part of it with data.rows."
         )
-    warnings = [f"In the test record: {w}" for w in test.warnings if w not in found.warnings] if test else []
-    found = replace(found, warnings=found.warnings + warnings)
     return found, _pool(config, found, test), digest(found.paths + (test.paths if test else []))
 
 
@@ -144,13 +148,26 @@ def dataset(config: RecordingConfig, sampling: Sampling) -> Dataset:
     return replace(read(config).dataset(sampling), scores=config.wanted_scores)
 
 
-def warnings_of(config: RecordingConfig, recordings: Recordings) -> list[str]:
-    """All that a sweep would warn of."""
-    return _warnings(recordings, _pool(config, recordings, None))
+def _notes(config: RecordingConfig, found: Recordings, pool: Pool) -> list[str]:
+    own = "Each coordinate has a scale of its own, and they weigh alike in a goal that is a share."
+    is_own = config.scale == "auto" and pool.scale == "per_axis"
+    return [*found.notes, *overlapping(pool.splitter), *[own] * is_own]
 
 
 def _warnings(found: Recordings, pool: Pool) -> list[str]:
     return [*found.warnings, *copying(pool.splitter), *drowning(pool.paths, pool.columns, pool.scale)]
+
+
+def remarks_of(config: RecordingConfig, found: Recordings) -> tuple[list[str], list[str]]:
+    """The notes and the warnings that a sweep would give on these recordings."""
+    found, test = _and_test(config, found)
+    pool = _pool(config, found, test)
+    notes = _notes(config, found, pool)
+    if test:
+        notes.append(f"Test record: {sum(map(len, test.paths)):,} points, which every seed scores.")
+    if pool.hidden:
+        notes.append(f"{pool.hidden}. Models are given context={pool.context} true points first.")
+    return notes, _warnings(found, pool)
 
 
 def _absolute(path: str) -> str:
@@ -162,16 +179,12 @@ def summary(config: RecordingConfig) -> DataSummary:
         raise UserError("data.export works with preview only: python -m gil_lightning preview ...")
     found, pool, points = _open(config)
     test_path = config.test_path and _absolute(config.test_path)
-    is_own = config.scale == "auto" and pool.scale == "per_axis"
-    scaling = [
-        "Each coordinate has a scale of its own, and they weigh alike in a goal that is a share."
-    ] * is_own
     return DataSummary(
         replace(config, path=_absolute(config.path), test_path=test_path, scale=pool.scale, digest=points),
         pool.columns,
         pool.inputs,
         max(map(len, pool.paths)) - 1,
-        [*found.notes, *overlapping(pool.splitter), *scaling],
+        _notes(config, found, pool),
         _warnings(found, pool),
         pool.splitter,
         pool.context,

@@ -31,8 +31,10 @@ def _of_file(path: str, sampling: Sampling, settings: dict[str, Any]) -> tuple[D
 
 
 def _of_arrays(paths: Any, sampling: Sampling, settings: dict[str, Any]) -> tuple[Dataset, list[str]]:
-    for key in settings.keys() - {"scale", "columns", "inputs", "dt"}:
-        raise UserError(f"{key} is no setting of trajectories in memory. Use scale, columns, inputs or dt.")
+    for key in settings.keys() - {"scale", "columns", "inputs", "dt", "shift_inputs"}:
+        raise UserError(
+            f"{key} is no setting of trajectories in memory. Use scale, columns, inputs, dt or shift_inputs."
+        )
     pool = pool_of(paths, **settings)
     return pool.dataset(sampling), [*copying(pool.splitter), *drowning(pool.paths, pool.columns, pool.scale)]
 

@@ -186,7 +186,7 @@ def _without_other_clocks(table: Table, config: RecordingConfig) -> Table:
 def side_by_side(table: Table, config: RecordingConfig, remarks: Remarks) -> list[Table]:
     """A table for each curve, with the columns that all share; or the table as it is."""
     blocks = _blocks(table, config, remarks)
-    whole = table.rows(*config.rows) if config.rows else table
+    whole = table.rows(*config.rows, remarks) if config.rows else table
     inside = {column for block in blocks.values() for column in block}
     tables = []
     for name, block in blocks.items():

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from gil_lightning.data.recordings.table import Remarks
 from gil_lightning.utils.errors import UserError
 
 MAX_ROWS = 20_000  # that are looked at
+HELPS = 2  # times less squared error
 
 
 def _unexplained(target: np.ndarray, *given: np.ndarray) -> np.ndarray:
@@ -14,8 +16,8 @@ def _unexplained(target: np.ndarray, *given: np.ndarray) -> np.ndarray:
     return (target - known @ np.linalg.lstsq(known, target)[0]).var(axis=0)
 
 
-def check_inputs_lead(source: str, paths: list[np.ndarray], dim: int) -> None:
-    """Refuses where a step is explained by the input of the row that it ends on, and by nothing before."""
+def check_inputs_lead(source: str, paths: list[np.ndarray], dim: int, remarks: Remarks) -> None:
+    """Refuses where only the input of the row that a step ends on explains it, and notes where that helps."""
     threes = [np.stack([p[:-2], p[1:-1], p[2:]])[:, :MAX_ROWS] for p in paths[:1000]]
     rows = np.concatenate(threes, axis=1)[:, :MAX_ROWS]
     if rows.shape[1] < 10 * rows.shape[2]:
@@ -31,4 +33,10 @@ def check_inputs_lead(source: str, paths: list[np.ndarray], dim: int) -> None:
             f"{source}: each row seems to hold the input that led to its point, and a model is given a row's "
             "input to predict the next row. Set data.shift_inputs=true to move the inputs up by one row, or "
             "data.shift_inputs=false if they are in their place."
+        )
+    if not feedback and (gain := (without / (knowing + 1e-12)).max()) >= HELPS:
+        remarks.note(
+            f"An input seems to act within its own row: knowing it cuts a linear fit's squared error "
+            f"{gain:,.1f} times. data.shift_inputs=true gives it to the model. That is wrong if a controller "
+            "computed the input from that row's point."
         )

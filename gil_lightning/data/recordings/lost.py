@@ -1,17 +1,15 @@
-"""Numbers that stand for a lost point, such as 0,0 or -9999."""
+"""Finding the lost points of a table, which it marks by numbers such as 0,0 or -9999."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 
+from gil_lightning.data.recordings import marks
 from gil_lightning.data.recordings.cells import is_mark
 from gil_lightning.data.recordings.names import is_angle, is_motion, is_position, subject
 from gil_lightning.data.recordings.table import Table
 
 LEAP = 3  # times a path's longer steps
-_MARK = re.compile(r"-?(9{3,}(\.9+)?|9+(\.9+)?e\+.*|1e\+.*|3276[78]|65535|214748364[78])|-99(\.9+)?")
-_ROUND = re.compile(r"-?(99(\.9+)?|10{3,}|255|0|1)")  # often a mark, and often a measurement
 
 
 class Suspect(NamedTuple):
@@ -50,13 +48,6 @@ def _leapt_to(values: np.ndarray, marked: np.ndarray, owner: np.ndarray, leap: f
     return found
 
 
-def _beyond(values: np.ndarray, marked: np.ndarray) -> float:
-    """How far the marked value lies outside the range of the others, in widths of that range."""
-    rest, mark = values[~marked & ~np.isnan(values)], values[marked.argmax()]
-    width = np.ptp(rest) if len(rest) else 0
-    return float(max(rest.min() - mark, mark - rest.max()) / width) if width else 0.0
-
-
 def marked(values: np.ndarray, points: list[list[int]], owner: np.ndarray, mark: float) -> np.ndarray:
     """Which values the user's mark means. A path may well pass through 0 or -1 in one coordinate."""
     equal = is_mark(values, mark)
@@ -82,11 +73,10 @@ def suspects(
         first, alone = group[0], len(group) == 1
         for mark in sorted({0.0, -1.0, *(float(end[first]) for end in ends)}):
             equal = np.logical_and.reduce([values[:, c] == mark for c in group])
-            text = f"{mark:.7g}" if mark % 1 else f"{mark:.10g}"
-            sure, usual = bool(_MARK.fullmatch(text)), text != "1" and bool(_ROUND.fullmatch(text))
+            sure, usual = marks.is_usual_mark(mark), marks.is_round(mark)
             if equal.sum() < (1 if sure or usual else 3):
                 continue
-            beyond = _beyond(values[:, first], equal)
+            beyond = marks.beyond(values[:, first], equal)
             if alone and (beyond <= 0 or (not sure and (first >= dim or is_angle(names[first])))):
                 continue
             leap = LEAP if (sure or usual) and not alone else 2 * LEAP

@@ -143,7 +143,7 @@ def read_recordings(config: RecordingConfig) -> Recordings:
     elif not model.inputs:  # thinning a driven record would lose what its input does between the samples
         check_not_too_fine(tracks, [path[:, : model.dim] for path in paths], remarks)
     if model.inputs and config.shift_inputs is None:
-        check_inputs_lead(config.path, [track.points for track in tracks], model.dim)
+        check_inputs_lead(config.path, [track.points for track in tracks], model.dim, remarks)
     notes = list(remarks.notes)
     if len(notes) > MAX_NOTES:
         notes[MAX_NOTES - 1 :] = [

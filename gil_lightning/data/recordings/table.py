@@ -77,11 +77,17 @@ class Table:
     def listed(self, columns: Iterable[int]) -> str:
         return some(map(self.label, columns))
 
-    def rows(self, first: int, end: int) -> Self:
+    def rows(self, first: int, end: int, remarks: "Remarks") -> Self:
         position = np.arange(len(self.cells)) if self.stacked is None else self.cells.index.to_numpy()
         keep = (position >= first) & (position < end)
+        short = (
+            f"{self.source} has {position.max() + 1:,} rows, and data.rows or data.test_rows asks for "
+            f"[{first},{end}]. If it was downloaded, it may be truncated: fetch it again."
+        )
         if not keep.any():
-            raise UserError(f"{self.source} has {position.max() + 1:,} rows: data.rows starts past its end.")
+            raise UserError(short)
+        if end > position.max() + 1:
+            remarks.warn(short)
         stacked = None if self.stacked is None else self.stacked[keep]
         return replace(self, cells=self.cells[keep], stacked=stacked)
 
