@@ -223,7 +223,7 @@ def test_windows_hold_every_point_and_a_few_times_the_data(points, context):
         windows.overlapping(path, context, stage.length) for stage in STAGES if stage.forcing < 1
     ]:
         predicted = np.concatenate([window[context:, 0] for window in cut])
-        assert set(predicted) == set(range(context, points)) and len(predicted) < 3 * points + 16 * 256 + 6000
+        assert set(predicted) == set(range(context, points)) and len(predicted) < 3 * points + 16 * 256 + 3000
 
 
 def test_windows_taken_in_parts_give_the_whole_batchs_gradient(monkeypatch):

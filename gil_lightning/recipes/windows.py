@@ -13,7 +13,7 @@ from gil_lightning.models.draws import Draws
 
 Paths = list[np.ndarray]
 BRIEF, SHORT, LONG = 5, 16, 256  # predicted steps
-BRIEF_STEPS = 6000  # that the brief windows hold in all
+BRIEF_STEPS = 3000  # that the brief windows hold in all
 LONG_COUNT, MANY = 16, 256
 CHUNK_STEPS = 2**16  # that autograd holds at once
 SAMPLED = 6  # windows on which compiled code is checked
@@ -47,8 +47,10 @@ def for_memory(paths: Paths, context: int) -> Paths:
     stride = min(long, max(short // 2, math.ceil(steps / LONG_COUNT)))
     longer = [each for each in cut(paths, context, long, stride) if len(each) > context + short]
     apart = math.ceil(steps * (context + BRIEF) / BRIEF_STEPS)
+    if apart >= short // 2:
+        return longer + overlapping(paths, context, short)
     brief = [p[i : i + context + BRIEF] for p in paths for i in range(0, len(p) - context, apart)]
-    return longer + overlapping(paths, context, short) + (brief if apart < short // 2 else [])
+    return longer + cut(paths, context, short, short) + brief
 
 
 def every_eighth(paths: Paths, context: int) -> Paths:

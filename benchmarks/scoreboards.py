@@ -1,0 +1,166 @@
+"""Silverbox, Cascaded Tanks and EMPS, with their official splits, beside the published errors.
+
+    python -m benchmarks.scoreboards FOLDER [NAME ...] [--seeds 9]
+
+A model is chosen on the training record alone. Only that one is scored on the test record.
+"""
+
+import argparse
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks.studies import grouped, results_of
+from benchmarks.work import print_table
+from gil_lightning.config import parse_run
+from gil_lightning.question.curves import Curves
+from gil_lightning.question.goal import Goal
+from gil_lightning.question.statistics import median
+from gil_lightning.scores import SCORES
+from gil_lightning.utils.errors import UserError
+
+SOURCE = "The data is published at nonlinearbenchmark.org."
+RMSE = SCORES["rmse"]
+CANDIDATES = [
+    "model=arx",
+    *(f"model=narx model.lags={lags}" for lags in (2, 4, 8, 16)),
+    "model=gru",
+    "model=gru model.hidden=4",
+    "model=node model.latent=1 model.layers=1 model.hidden=8",
+]
+CHOOSING_SEEDS = 5  # each is scored on another stretch of the training record
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    train: dict  # settings of the data, whose paths are the names of files
+    test: dict
+    warm_up: int
+    samples: tuple[int, int]  # of the training and the test record
+    amounts: tuple[int, ...]  # that are scored
+    chosen_at: str
+    unit: tuple[str, float]  # and how many of it make one of the file's
+    published: dict[str, float]
+
+
+BENCHMARKS = {
+    "silverbox": Benchmark(
+        {"path": "SNLS80mV.csv", "inputs": ["V1"], "rows": [40650, 105712], "shift_inputs": True},
+        {"test_rows": [105712, 127400]},
+        50,
+        (65_062, 21_688),
+        (128, 256, 512, 1024, 2048, 4096, 8192),
+        "n_points=4096",
+        ("mV", 1000),
+        {"Linear ARX": 6.95, "GRU": 1.49, "Polynomial NARX": 0.640, "SUBNET": 0.36, "GP-NARX": 0.301},
+    ),
+    "tanks": Benchmark(
+        {"path": "dataBenchmark.csv", "columns": ["yEst"], "inputs": ["uEst"]},
+        {"test_columns": ["yVal"], "test_inputs": ["uVal"]},
+        50,
+        (1024, 1024),
+        (128, 256, 512, 1024),
+        "n_seq=1",
+        ("V", 1),
+        {"Linear ARX": 0.685, "Polynomial NARX": 0.413, "GRU": 0.396, "Continuous-time SUBNET": 0.306},
+    ),
+    "emps": Benchmark(
+        {"path": "DATA_EMPS.mat", "variable": ["t", "qm", "vir"], "inputs": ["vir"]},
+        {"test_path": "DATA_EMPS_PULSES.mat"},
+        20,
+        (24_841, 24_841),
+        (1024, 2048, 4096, 8192, 16384, 24_841),
+        "n_points=8192",
+        ("mm", 1000),
+        {"LSTM": 74.1, "Continuous-time SUBNET": 4.61},
+    ),
+}
+
+
+def located(settings: dict, folder: Path) -> dict:
+    """`settings`, with each file's name replaced by its path in or below `folder`."""
+    found = dict(settings)
+    for key in settings.keys() & {"path", "test_path"}:
+        if not (paths := sorted(folder.rglob(settings[key]))):
+            raise UserError(f"{settings[key]} is missing from {folder}.")
+        found[key] = str(paths[0].resolve())
+    return found
+
+
+def check_files(benchmark: Benchmark, folder: Path) -> None:
+    """Refuses files that are missing, unreadable or shorter than the published ones."""
+    data = {"kind": "recording", **located(benchmark.train | benchmark.test, folder)}
+    run = parse_run({"data": data, "model": {"kind": "arx"}, "context": benchmark.warm_up})
+    dataset = run.data.dataset(run.sampling)
+    if (found := (sum(map(len, dataset.train)), sum(map(len, dataset.truth)))) != benchmark.samples:
+        raise UserError(
+            f"{data['path']} gives {found[0]} samples to train on and {found[1]} to score, in place of "
+            f"{benchmark.samples[0]} and {benchmark.samples[1]}. The download may be truncated."
+        )
+
+
+def _typed(benchmark: Benchmark, settings: dict, folder: Path) -> list[str]:
+    data = (f"data.{k}={json.dumps(v, ensure_ascii=False)}" for k, v in located(settings, folder).items())
+    return ["data=csv", *data, "data.rank_by=rmse", f"context={benchmark.warm_up}", "recipe=fit"]
+
+
+def _chosen(name: str, benchmark: Benchmark, folder: Path) -> str:
+    """The candidate with the least error, as a geometric mean over stretches of the training record."""
+    data, errors = _typed(benchmark, benchmark.train, folder), {}
+    for i, candidate in enumerate(CANDIDATES):
+        settings = *data, *candidate.split(), benchmark.chosen_at, f"seed=range({CHOOSING_SEEDS})"
+        errors[candidate] = geometric_mean(map(RMSE.of, results_of(f"{name}_choice_{i}", *settings)))
+    unit, factor = benchmark.unit
+    rows = [[f"`{candidate}`", f"{factor * error:.3g}"] for candidate, error in errors.items()]
+    print_table(["Candidate", f"Held-out RMSE in the training record, {unit}"], rows)
+    return min(errors, key=errors.__getitem__)
+
+
+def _needed(curves: Curves) -> str:
+    need = curves.need
+    assert need is not None
+    if need.value > curves.largest:
+        return f"not reached with {curves.largest:,}"
+    high = f"{need.high:,}" if need.high <= curves.largest else f">{curves.largest:,}"
+    return f"{need.value:,} [{need.low:,}, {high}]"
+
+
+def measure(name: str, folder: Path, seeds: int) -> None:
+    benchmark = BENCHMARKS[name]
+    print(f"## {name}\n", flush=True)
+    model, (unit, factor) = _chosen(name, benchmark, folder), benchmark.unit
+    amounts = f"n_points={','.join(map(str, benchmark.amounts))}"
+    data = _typed(benchmark, benchmark.train | benchmark.test, folder)
+    study, rows = f"{name}_test_{CANDIDATES.index(model)}", []
+    results = results_of(study, *data, *model.split(), amounts, f"seed=range({seeds})")
+    for amount, cell in sorted(grouped(results, lambda result: result.config.n_points).items()):
+        errors = [factor * RMSE.of(result) for result in cell]
+        rows.append([f"{amount:,}", f"{median(errors):.3g}", f"{min(errors):.3g} to {max(errors):.3g}"])
+    print_table([f"Samples for `{model}`", f"Median test RMSE, {unit}", "Over the seeds"], rows)
+    rows = [
+        [other, f"{error:g}", _needed(Curves(Goal(RMSE, error / factor, in_units=True), results))]
+        for other, error in benchmark.published.items()
+    ]
+    print_table(["Published", f"RMSE, {unit}", "Samples with which we reach it"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", metavar="FOLDER", type=Path, help="holds the published files, at any depth")
+    parser.add_argument("names", metavar="NAME", nargs="*", help=f"any of {', '.join(BENCHMARKS)}")
+    parser.add_argument("--seeds", type=int, default=9)
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {unknown.pop()}")
+    try:
+        for name in args.names or BENCHMARKS:
+            check_files(BENCHMARKS[name], args.folder)
+    except UserError as error:
+        raise SystemExit(f"{error} {SOURCE}") from None
+    for name in args.names or BENCHMARKS:
+        measure(name, args.folder, args.seeds)
+
+
+if __name__ == "__main__":
+    main()
