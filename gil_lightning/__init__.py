@@ -12,19 +12,19 @@ if TYPE_CHECKING:
     from gil_lightning.training.forecaster import Forecaster as Forecaster
 
 __version__ = "0.2.0"
-_HOMES = {
+_MODULES = {
+    "examples_needed": "api.needed",
     "load_run": "api.runs",
     "load_study": "api.runs",
     "Forecaster": "training.forecaster",
     "TrajectoryDataModule": "training.data",
     "DTWCallback": "training.dtw",
-    "examples_needed": "api.needed",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that `--help` and Hydra's plugin scan import nothing heavy.
     if name in __all__:
-        return getattr(import_module(f"gil_lightning.{_HOMES[name]}"), name)
+        return getattr(import_module(f"gil_lightning.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

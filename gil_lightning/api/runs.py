@@ -23,6 +23,15 @@ if TYPE_CHECKING:
 MOST_STARTS = 10  # of the paths along which exponents are measured
 
 
+def run_folder(path: str | Path) -> RunFolder:
+    """The run that a path names: its own folder, or that of a study with no other run."""
+    if not (runs := [config.parent for config in Path(path).glob("runs/*/config.yaml")]):
+        return RunFolder(Path(path))
+    if len(runs) > 1:
+        raise UserError(f"{path} is a study of {len(runs)} runs. Name one of those in {Path(path) / 'runs'}.")
+    return RunFolder(runs[0])
+
+
 def finished_run(folder: RunFolder) -> RunConfig:
     """The settings of a finished run that generates paths."""
     if not folder.path.is_dir() or (result := folder.read_result()) is None:
@@ -126,13 +135,17 @@ class TrainedRun:
 def load_run(
     folder: str | Path, config_dir: str | Path | None = None, *, allow_changed_source: bool = False
 ) -> TrainedRun:
-    """Loads a finished run. If the model is your own, its source must be importable or in `config_dir`."""
+    """A finished run, from its folder or from that of a study with no other run.
+
+    If the model is your own, its source must be importable or lie in `config_dir`. A run whose source has
+    changed since it was trained is refused, unless `allow_changed_source` is set.
+    """
     search_in([config_dir] if config_dir else [])
-    return TrainedRun(RunFolder(Path(folder)), allow_changed_source)
+    return TrainedRun(run_folder(folder), allow_changed_source)
 
 
 def load_study(folder: str | Path) -> "pd.DataFrame":
-    """A row for each finished run, with the columns of results.csv."""
+    """A study as a DataFrame, with a row for each finished run and the columns of results.csv."""
     import warnings
 
     import pandas as pd

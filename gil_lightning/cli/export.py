@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gil_lightning.api.runs import finished_run
+from gil_lightning.api.runs import finished_run, run_folder
 from gil_lightning.cli.parser import Parser, check_output
 from gil_lightning.config.parts import REGRESSOR
-from gil_lightning.store import RunFolder, write_atomically
+from gil_lightning.store import write_atomically
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import whole
 from gil_lightning.utils.user_code import search_in
@@ -35,7 +35,7 @@ def main(argv: list[str]) -> int:
         raise UserError(f"--out {args.out} is not allowed: use an .onnx file in a folder that exists.")
     check_output(args.out, args.overwrite)
     room = None if args.steps is None else whole(1, MOST_ROOM).check("--steps", args.steps)
-    run = finished_run(folder := RunFolder(args.run))
+    run = finished_run(folder := run_folder(args.run))
     if run.model.kind == REGRESSOR:
         raise UserError(
             f"model={run.model.name} is a regressor, and only PyTorch models can be written as ONNX. "

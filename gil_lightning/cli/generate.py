@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gil_lightning.api.runs import TrainedRun, load_run
+from gil_lightning.api.runs import TrainedRun, load_run, run_folder
 from gil_lightning.cli.parser import Parser, check_output
 from gil_lightning.cli.tables import read_columns
 from gil_lightning.data.dataset import pad
-from gil_lightning.store import RunFolder, write_atomically
+from gil_lightning.store import write_atomically
 from gil_lightning.store.files import spreadsheet_text
 from gil_lightning.utils.errors import UserError
 
@@ -52,7 +52,7 @@ def _starts(args: Namespace, run: TrainedRun) -> ArrayLike:
     if args.start:
         return [text.split(",") for text in args.start]
     if not args.prefix:
-        return RunFolder(args.run).read_arrays("rollouts")["generated"][:, : run.context]
+        return run_folder(args.run).read_arrays("rollouts")["generated"][:, : run.context]
     prefixes = [prefix for file in args.prefix for prefix in read_columns(file, run.columns)]
     if len(lengths := sorted(set(map(len, prefixes)))) > 1:
         raise UserError(f"The prefixes have {lengths[0]} to {lengths[-1]} points. Give them one length.")
@@ -70,7 +70,7 @@ def _inputs(args: Namespace, run: TrainedRun) -> ArrayLike | None:
         raise UserError(f"This run is driven by {', '.join(run.inputs)}: give --inputs FILE with your start.")
     if not run.inputs:
         return None
-    stored = RunFolder(args.run).read_arrays("rollouts")["inputs"]
+    stored = run_folder(args.run).read_arrays("rollouts")["inputs"]
     if run.shifts_inputs:  # they are stored as shifted
         stored = np.where(np.isnan(stored), np.nan, np.concatenate([stored[:, :1], stored[:, :-1]], 1))
     return pad([path[np.isfinite(path).all(1)] for path in stored], None)  # past its end, the last is held

@@ -60,7 +60,8 @@ def verdict(panel: Panel) -> Verdict:
     leader = next(iter(panel.ranked))
     compared = [(b, one) for a, b, one in panel.pairs if a is leader and not math.isnan(one.low)]
     if len(close := [name(line) for line, found in compared if not found.apart]) > 1:
-        sentences.append(f"{name(leader)} cannot be told apart from {listed(close)}.")
+        seeds = counted(len(leader.seeds), "seed")
+        sentences.append(f"With {seeds}, {name(leader)} cannot be told apart from {listed(close)}.")
         compared = [pair for pair in compared if pair[1].apart]
     sentences += [comparison_text(panel, leader, *pair) for pair in compared[:MOST_COMPARED]]
     return Verdict(panel.label, text, sentences, [*_about_the_goal(panel), *_about_the_runs(panel)])
@@ -133,7 +134,7 @@ def sentence(model: str, curves: Curves, below_noise: bool = False) -> str:
             return (
                 f"{model} has levelled off above the goal ({reached} with {most}): more is unlikely to help."
             )
-    some = f" ({curves.seeds_met} of {need.seeds} seeds met the goal)" if curves.seeds_met else ""
+    some = f", though {curves.seeds_met} of {need.seeds} seeds met the goal" if curves.seeds_met else ""
     return f"{model} needs {_amount_text(curves)}{some}{_forecast_text(curves)}."
 
 

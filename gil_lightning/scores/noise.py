@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
-ORDERS = (3, 6)  # of the differences: both remove smooth motion, and the second removes more
-WHITE = 0.8  # the least ratio of their two estimates at which what is left counts as white
+ORDERS = (3, 6, 9)  # of the differences: all remove smooth motion, and each next one removes more
+WHITE = 0.8  # the least ratio of two successive estimates at which what is left counts as white
 INPUT_LAGS = 6
 FEWEST = 60  # differences
 
@@ -28,9 +29,9 @@ def _deviation(paths: Sequence[np.ndarray], dim: int, order: int) -> np.ndarray 
 
 def noise_deviation(paths: Sequence[np.ndarray], dim: int) -> np.ndarray | None:
     """[D]: the noise's standard deviation, zero where none shows. None where no coordinate shows any."""
-    coarse, fine = (_deviation(paths, dim, order) for order in ORDERS)
-    if coarse is None or fine is None:
-        return None
-    spread = np.concatenate(paths)[:, :dim].std(0)
-    found = np.where((fine > WHITE * coarse) & (fine < spread / 2), np.minimum(fine, coarse), 0)
+    estimates = [one for order in ORDERS if (one := _deviation(paths, dim, order)) is not None]
+    spread, found = np.concatenate(paths)[:, :dim].std(0), np.zeros(dim)
+    for coarse, fine in pairwise(estimates):
+        is_white = (found == 0) & (fine > WHITE * coarse) & (fine < spread / 2)
+        found = np.where(is_white, np.minimum(fine, coarse), found)
     return found if found.any() else None
