@@ -13,7 +13,7 @@ from gil_lightning.api.runs import TrainedRun
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 HEAD = """# API reference
 
-The names of `gil_lightning`, from their docstrings. [python.md](python.md) and the [tutorial](tutorial.md) show them in use.
+The names of `gil_lightning`, from their docstrings. The [tutorial](tutorial.md) shows them in use.
 `python tests/api_reference.py` writes this page."""
 INTERNAL = {"use", "interval"}  # methods that only our own code calls
 
