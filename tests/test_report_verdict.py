@@ -125,6 +125,8 @@ def test_a_goal_that_separates_is_offered(tmp_path):
             0.02,
             "rnn has levelled off above the goal (DTW 30% of standing still with 8",
         ),
+        ({1: 80, 4: 80, 8: 80}, 0.02, "its curve does not yet show whether more would help"),
+        ({1: 90, 2: 80, 4: 70}, 0.02, "rnn needs more than 4 trajectories. "),
         ({2: 31, 4: 30}, 0.02, "its curve does not yet show whether more would help"),
         ({1: 5, 2: 6, 8: 30}, 0.02, "does worse with 8 trajectories than with 1 trajectory"),
         ({2: 60, 4: 30}, 0.28, "rnn did not fit its own training data (DTW 28% of standing still there)"),

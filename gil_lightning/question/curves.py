@@ -258,7 +258,9 @@ class Curves:
     @cached_property
     def extrapolation(self) -> Extrapolation | None:
         """The amount at which the learning curve would meet the goal. Only valid in the state "short"."""
-        return extrapolate(list(self.errors.values()), self.largest, self.goal.limit)
+        still = mean_by_seed(self.results, self.goal.still_error)
+        curves = list(self.errors.values())
+        return extrapolate(curves, self.largest, self.goal.limit, still if still > 0 else math.inf)
 
     @cached_property
     def state(self) -> State:

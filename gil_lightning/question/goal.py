@@ -94,6 +94,10 @@ class Goal:
             return value
         return value / still if still else math.nan
 
+    def still_error(self, result: Result) -> float:
+        """`error` of standing still, or NaN where that was not measured."""
+        return self.error_of("still", result) if self.in_units and not self.score.share else 1.0
+
     def allows(self, error: float) -> bool:
         """Whether an error meets the goal. NaN does not."""
         return error <= self.limit + ROUNDING * self.score.share

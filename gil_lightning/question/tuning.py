@@ -73,6 +73,6 @@ def _loss(result: Result, goal: Goal) -> float:
     """The logarithm of the error. The goal is added first, since an error far below it saves no more data."""
     if not goal.exists:
         return goal.score.of(result)
-    still = goal.error_of("still", result) if goal.in_units and not goal.score.share else 1.0
+    still = goal.still_error(result)
     error, worst = goal.error(result), WORST * still if still > 0 else math.inf
     return math.log((goal.limit or 1.0) + (error if error < worst else worst))
