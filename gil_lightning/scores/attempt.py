@@ -12,7 +12,7 @@ Generate = Callable[[np.ndarray, int], np.ndarray]  # given [N, L, C] and contex
 
 
 def continued(generate: Generate, data: Dataset, paths: Sequence[np.ndarray], points: int = 0) -> np.ndarray:
-    """[N, L, D]. The model is shown the context and the inputs, and nothing else of `paths`."""
+    """The model's free run [N, L, D]. It is shown the context and the inputs of `paths`, and no more."""
     given = pad(paths, None, points)
     given[:, data.context :, : data.dim] = given[:, data.context - 1 : data.context, : data.dim]
     with np.errstate(all="ignore"):
@@ -23,7 +23,10 @@ def continued(generate: Generate, data: Dataset, paths: Sequence[np.ndarray], po
 
 @dataclass(frozen=True)
 class Attempt:
-    """Its paths are [point, D], from the last point that the model was given, and times `weights`."""
+    """A model's generated paths, with the data that they are scored against.
+
+    `paths` and `truth` are [point, D]. They begin at the last given point, and are multiplied by `weights`.
+    """
 
     data: Dataset
     generate: Generate | None  # None where only stored paths are at hand
@@ -59,7 +62,7 @@ class Attempt:
 
     @property
     def long_truth(self) -> list[np.ndarray]:
-        """Of an equation."""
+        """The true long runs, which only an equation has."""
         return [] if self.data.long_run is None else self.counted(list(self.data.long_run))
 
     def follow(self, paths: Sequence[np.ndarray], points: int) -> np.ndarray:
@@ -74,10 +77,12 @@ class Attempt:
         return ran_away(view.counted(paths), known)
 
     def balanced(self) -> "Attempt":
-        """Where the axes weigh alike."""
+        """The same attempt, in units in which the axes weigh alike."""
         return self if self.data.weights is None else replace(self, weights=self.data.weights)
 
     def standing_still(self) -> "Attempt":
+        """The attempt of a model that stays at the last point that it was given."""
+
         def stay(given: np.ndarray, _: int) -> np.ndarray:
             return given[..., : self.data.dim]
 

@@ -51,7 +51,7 @@ class Score:
 
     @property
     def sign(self) -> int:
-        """Times this, lower is better."""
+        """1 if lower is better, and -1 if higher is."""
         return -1 if self.share else 1
 
     @property
@@ -68,7 +68,7 @@ class Score:
         return self.title[0].upper() + self.title[1:]
 
     def of(self, run: Scored) -> float:
-        """In the data's units. A failure is worse than any score. NaN for a run without this one."""
+        """The run's score, in the data's units: the worst possible after a failure, and NaN if absent."""
         if run.status == "diverged":
             return self.sign * math.inf
         metrics = {"dtw": run.dtw_mean, **run.metrics}
@@ -85,7 +85,7 @@ class Score:
         return value / reference if reference else math.inf if value else 0.0
 
     def goal(self, run: Scored, threshold: float = THRESHOLD) -> float:
-        """In the data's units, to show. `shortfall` decides."""
+        """The goal in the data's units, for display. `shortfall` decides whether it is met."""
         return 1 - threshold if self.share else threshold * _metric(run, self.still)
 
     def shortfall(self, run: Scored, threshold: float = THRESHOLD) -> float:

@@ -32,7 +32,7 @@ def _by_user(name: str, attempt: Attempt) -> list[float]:
 
 @cache
 def score_named(name: str) -> Score:
-    """A user's is `function(generated, truth)`, a distance. Its file is imported only to measure."""
+    """A built-in score, or a user's `function(generated, truth)`, which is imported only to measure."""
     return SCORES.get(name) or Score(name, name.rpartition(".")[2], partial(_by_user, name))
 
 

@@ -16,7 +16,7 @@ from gil_lightning.scores.memo import memoised
 
 @cache
 def tslearn_metrics() -> ModuleType:
-    """Its functions are compiled for many seconds in every process, unless Numba is told to keep them."""
+    """`tslearn.metrics`, with Numba's cache turned on. Without it, each process compiles for seconds."""
     import tslearn.metrics
     from numba.extending import is_jitted
 

@@ -42,7 +42,7 @@ def _cut(generated: np.ndarray, truth: Sequence[np.ndarray]) -> list[np.ndarray]
 
 
 def mean_dtw(generate: Generate, data: Dataset, paths: list[np.ndarray], balanced: bool = False) -> float:
-    """Against `paths`, such as `data.validation`. With `balanced`, where the goal is judged."""
+    """The mean DTW of a free run against `paths`. With `balanced`, the axes weigh alike."""
     if paths is not data.scored:
         data = replace(data, truth=paths, measured=data.train_measured if paths is data.train else None)
     attempt = Attempt(data, generate, _cut(continued(generate, data, paths), paths))
@@ -54,7 +54,7 @@ def _kind(data: Dataset) -> str:
 
 
 def _asked_for(data: Dataset) -> list[Score]:
-    """Refuses a score that such data cannot have."""
+    """The scores that the settings name. Refuses one that such data cannot have."""
     kind, found = _kind(data), [score_named(name) for name in data.scores]
     for score in found:
         if kind not in score.data:
@@ -64,7 +64,7 @@ def _asked_for(data: Dataset) -> list[Score]:
 
 
 def check_scores(data: Dataset) -> None:
-    """Before any training, so that a user's score is found faulty at once."""
+    """Refuses an unknown or faulty score, by trying it on the true paths before any training."""
     for i, name in enumerate(data.scores):
         SCORE.check("data.scores" if i else "data.rank_by", name)
     for score in _asked_for(data):
@@ -79,7 +79,7 @@ def _scores(attempt: Attempt) -> list[Score]:
 
 
 def _remembering(generate: Generate) -> Generate:
-    """A score may ask for the same paths in each of its units."""
+    """`generate` with a cache, since a score may ask for the same paths in each of its units."""
     known: dict[str, np.ndarray] = {}
 
     def remembered(given: np.ndarray, context: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from gil_lightning.scores.long_run import is_chaotic
 
 
 def largest_exponent(attempt: Attempt) -> float:
-    """Per unit of time. The pairs begin on the true attractor, and the model needs no state of fixed size."""
+    """The model's largest exponent per unit of time, from close pairs that begin on the true attractor."""
     data = attempt.data
     long_run = np.asarray(data.long_run)
     count, points = long_run.shape[:2]

@@ -45,7 +45,7 @@ def _stray(path: np.ndarray, states: np.ndarray) -> float:
 
 
 def _wandering(group: list[Attractor]) -> list[Attractor]:
-    """The true paths say how far a path strays from the others by chance, which is far where they are few."""
+    """The attractors of true paths that wander together, with limits from how far those stray by chance."""
     ends = [each.own for each in group[:POOLED]]
     strays = [_stray(end, np.concatenate(ends[:i] + ends[i + 1 :])) for i, end in enumerate(ends) if ends[1:]]
     reach = 2 * float(np.median(strays)) if strays else TOLERANCE * radius(ends)
@@ -64,7 +64,7 @@ def _wandering(group: list[Attractor]) -> list[Attractor]:
 
 
 def attractors(attempt: Attempt) -> list[Attractor]:
-    """One for each start."""
+    """The true attractor of each start."""
     return _attractors(attempt.truth, attempt.long_truth)
 
 

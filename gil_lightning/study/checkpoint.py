@@ -72,7 +72,7 @@ def fitting(folder: RunFolder) -> Iterator[None]:
 
 
 def _from_format_1(old: Checkpoint) -> Checkpoint:
-    """Adam's moments stay as they were, flat over all parameters: only the model can tell them apart."""
+    """The checkpoint in today's layout. Adam's moments stay flat, until `restore_optimizer` splits them."""
     history = {"engine": old["engine"], "step": old["epoch"], "curves": old["curves"]}
     new = {"history": history | {"loss": old["train_loss"], "seconds": old["train_seconds"]}}
     was, now = "", "network."  # a regression run's

@@ -32,7 +32,7 @@ def _picture(generated: np.ndarray, truth: np.ndarray) -> bytes:
 
 
 class Dashboard:
-    """Replaces the folder's event files, since a resumed run logs its curves again from the start.
+    """Writes a run's event file. It replaces earlier ones, since a resumed run logs its curves again.
 
     Each call returns once it has been written, so a full disk is an error there and a kill loses nothing.
     """

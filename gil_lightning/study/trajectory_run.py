@@ -23,7 +23,7 @@ UNSHOWN = ("still_", "replay_", "noise_", "train_still_", "balanced_")  # metric
 
 
 def forecaster_of(run: RunConfig, data: TrajectoryDataModule) -> Forecaster:
-    """Untrained, and ready for `configure_optimizers`."""
+    """The run's Forecaster, untrained and ready for `configure_optimizers`."""
     model, columns = run.model, data.dataset.dim + len(data.dataset.inputs)
     module = Forecaster(
         {"kind": model.kind, **model.options} if model.spec else model.network(columns, run.seed),

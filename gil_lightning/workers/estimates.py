@@ -71,7 +71,7 @@ class Estimates:
         )
 
     def _fused(self, run: RunConfig, shape: Shape) -> Verdict:
-        """A search for points tries many lengths, and tracing is slow, so one in each octave is traced."""
+        """Whether `fused` suits the run. Of the many lengths in a search, one in each octave is traced."""
         steps = max(run.warm_up, 1 << shape.steps.bit_length() - 1) if run.n_points else shape.steps
         return self._of(run, replace(shape, steps=steps)).fused
 

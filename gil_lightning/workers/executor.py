@@ -22,7 +22,7 @@ class Event:
 
 class Executor(Protocol):
     def expect(self, runs: int) -> None:
-        """So many runs are being planned, which takes long enough to get ready in."""
+        """Gets ready for so many runs, while they are still being planned."""
 
     def add(self, jobs: list[Job]) -> None: ...
 

@@ -37,7 +37,7 @@ class Found(NamedTuple):
 
 
 def probe() -> Found:
-    """Another process asks, so that this one holds no context on any GPU."""
+    """The GPUs' free memory. Another process asks, so that this one holds no context on any GPU."""
     try:
         answer = subprocess.run(
             [sys.executable, "-c", PROBE], capture_output=True, text=True, timeout=PROBE_SECONDS
@@ -58,7 +58,7 @@ def _is_expected() -> bool:
 
 
 def asks_for_gpus(launcher: Mapping[str, Any]) -> bool:
-    """By any of sbatch's options, in a submitit launcher's settings."""
+    """Whether a submitit launcher's settings ask for a GPU, by any of sbatch's options."""
     settings = {**launcher, **(launcher.get("additional_parameters") or {})}
     counts = [str(value) for key, value in settings.items() if value and key.startswith("gpus")]
     counts += [part for part in str(settings.get("gres")).split(",") if "gpu" in part]
@@ -82,7 +82,7 @@ class Gpus:
             self.say(f"Warning: {text}")
 
     def free_bytes(self, insist: bool, could_help: bool) -> dict[int, int]:
-        """By GPU. `insist` is accelerator=gpu."""
+        """The free bytes of each GPU that may be used. `insist` is accelerator=gpu."""
         if self.launcher is not None:
             return self._remote(self.launcher, insist)
         if not insist and (self.have_failed or not could_help or not _is_expected()):

@@ -9,7 +9,7 @@ MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limi
 
 
 def usable_cores() -> int:
-    """Within this process's affinity, and a container's CPU quota."""
+    """The number of cores within this process's affinity and a container's CPU quota."""
     from joblib import cpu_count  # slow to import
 
     return cpu_count()

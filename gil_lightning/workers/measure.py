@@ -62,7 +62,7 @@ class _Counter(OperatorMode):
 
 
 def count_weights(model: ModelConfig, columns: int) -> int:
-    """Parameters and buffers. Many are counted without being allocated, where the constructor allows."""
+    """The size of its parameters and buffers. A large model is not allocated, if its constructor allows."""
     try:
         with _SmallOnly():
             network = model.network(columns, 0)
@@ -76,7 +76,7 @@ def count_weights(model: ModelConfig, columns: int) -> int:
 
 
 def check_size(model: ModelConfig, columns: int) -> None:
-    """Before a user's model is first built."""
+    """Refuses a model that cannot fit in memory, before it is first built."""
     weights, free = count_weights(model, columns), machine.usable_bytes()
     if (need := 4 * WEIGHT_COPIES * weights) > free:
         raise UserError(
@@ -100,7 +100,7 @@ def stand_in(run: RunConfig, shape: Shape) -> Learner:
 
 
 def measure(run: RunConfig, shape: Shape, weights: int) -> Work:
-    """The length doubles while that is cheap, and a parabola through the last three counts does the rest."""
+    """The work of one trajectory: counted at doubling lengths, and extrapolated by a parabola."""
     learner, lengths, counts = stand_in(run, shape), list[int](), []
     label = f"model={run.model.name}"
     for steps in (min(2**power, shape.steps) for power in range(1, 32)):

@@ -22,7 +22,7 @@ RETRY_SECONDS = 1.0  # after finding a job in another sweep's hands
 
 
 def _spawn(connection: Connection, lifeline: int, environment: Mapping[str, str]) -> psutil.Process:
-    """A plain subprocess, since multiprocessing would run a user's script again in each."""
+    """Starts a worker as a plain subprocess, since multiprocessing would run a user's script again."""
     search_path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     return psutil.Popen(
         [sys.executable, "-P", "-m", "gil_lightning.workers.worker", str(connection.fileno())],
@@ -90,7 +90,7 @@ class Worker:
 
 
 class Pool:
-    """Its workers live until `close`, however many times jobs are added."""
+    """Runs jobs on up to `size` workers. They live until `close`, however many times jobs are added."""
 
     def __init__(self, size: int, memory: float, environment: Mapping[str, str]) -> None:
         self.size, self.memory, self.environment = size, memory, environment
@@ -177,7 +177,7 @@ class Pool:
             yield Event(job, kind, value)
 
     def close(self) -> None:
-        """Workers that are still training get a moment to save."""
+        """Ends the workers. Those that are still training get a moment to save."""
         deadline = time.monotonic() + SECONDS_TO_SAVE
         with self.deferring:
             for worker in self.workers:

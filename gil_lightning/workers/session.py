@@ -69,7 +69,7 @@ class Session:
         return plan
 
     def wait(self) -> None:
-        """Until a job has ended, if any is under way."""
+        """Waits until a job has ended, if any is under way."""
         ended = False
         while self.is_busy and not ended:
             self.display.start()

@@ -26,7 +26,7 @@ def _end_with_parent() -> None:
 
 
 def _collect(jobs_done: int) -> None:
-    """A Trainer's cycles hold on to its run's memory. What outlives a job, as traces do, is seldom seen."""
+    """Frees the last run's memory, which a Trainer's cycles hold. Older objects are searched only seldom."""
     if jobs_done % JOBS_BETWEEN_FULL_COLLECTIONS == 0:
         gc.unfreeze()
     gc.collect()
