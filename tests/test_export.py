@@ -32,6 +32,8 @@ def model_and_paths(*args):
         *["rnn", "gru", "lstm model.layers=2", "mlp", "node", "plrnn model.latent=2", "ssm", "transformer"],
         *[
             "universal model.window=2 model.position=none",
+            "narx model.lags=3",
+            "arx",
             "nearest",
             "esn",
             "sindy",
@@ -50,7 +52,8 @@ def test_stepping_is_generating(model):
 
 
 @pytest.mark.parametrize(
-    ("model", "dtype"), [("lstm", torch.float32), ("transformer", torch.float32), ("nvar", torch.float64)]
+    ("model", "dtype"),
+    [*((name, torch.float32) for name in ("lstm", "transformer", "narx")), ("arx", torch.float64)],
 )
 def test_onnxruntime_reproduces_generate(model, dtype):
     pytest.importorskip("onnxruntime")

@@ -259,14 +259,14 @@ def test_on_recordings_the_model_to_use_comes_with_its_commands(tmp_path):
     curve(study, RNN, {1: 50, 4: 9}, RECORDING)
     curve(study, GRU, {1: 9, 4: 3}, RECORDING)
     words, runs = ["--config-dir", "my models", "data=csv", "model=gru"], read_study(study)[0]
-    record_curves(study, [(run.config, words) for run in runs])
+    record_curves(study, [(run.config, [*words, "lr=0.01", "epochs=9"]) for run in runs])
     (found,) = trajectories.verdicts(fake_study.panels(study), Stored.read(study, runs))
     assert found.advice.startswith(
         "Use gru. On new data expect about DTW 3.00 ± 0.300, its held-out score with 4"
     )
     train, export = (shlex.split(command)[3:] for command in found.commands)
     typed = {one.key_or_group: one.value() for one in OverridesParser.create().parse_overrides(train[2:])}
-    assert train[:5] == [*words, "n_seq=all"] and typed["out"] == str(study / "final")
+    assert train[:6] == [*words, "recipe=fit", "n_seq=all"] and typed["out"] == str(study / "final")
     assert export == ["export", f"{typed['out']}/{typed['study']}", *words[:2], "--out", "gru.onnx"]
 
 

@@ -207,7 +207,7 @@ def test_what_cannot_be_followed_is_refused_by_name(callback, words):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", registry.models())
+@pytest.mark.parametrize("name", sorted(registry.models().keys() - {"stable"}))  # test_rest.py fits that
 def test_every_built_in_model_fits(name):
     using = trainer(gil.DTWCallback(), max_epochs=None, max_steps=2, min_steps=2)
     assert fitted(name, using).history.step and np.isfinite(using.callback_metrics["val/loss"].item())

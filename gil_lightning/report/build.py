@@ -16,6 +16,7 @@ from gil_lightning.report.grouping import common_settings, unlabelled_settings
 from gil_lightning.report.needed_tables import needed_table
 from gil_lightning.report.page import render_page
 from gil_lightning.report.panel import Panel
+from gil_lightning.report.recovery import recovery_artifacts
 from gil_lightning.report.style import figure_style
 from gil_lightning.report.summary import write_summary
 from gil_lightning.report.table import Block, Table
@@ -52,7 +53,7 @@ def write_report(
     panels = _panels(contents)
     view.relabel(panels)
     warnings = [*map(printable, damage), *outdated_results(runs), *_score_warnings(study, contents, view)]
-    artifacts = _artifacts(contents, warnings)
+    artifacts = _artifacts(contents, list(filter(is_final, selected)), warnings)
     verdicts = [one for chapter, own in contents.items() for one in chapter.verdicts(own, stored)]
     files = {name: content for artifact in artifacts for name, content in artifact.files().items()}
     files["index.html"] = render_page(
@@ -123,11 +124,12 @@ def _notes(panels: list[Panel], view: View) -> list[str]:
     )
 
 
-def _artifacts(contents: Contents, warnings: list[str]) -> list[Picture | Table]:
+def _artifacts(contents: Contents, finals: list[StoredRun], warnings: list[str]) -> list[Picture | Table]:
     """Every figure and table, in the order of the page. Adds to `warnings`."""
     with figure_style(), catch_warnings(record=True) as caught:
         simplefilter("always", UserWarning)
         made = [item for chapter, own in contents.items() for item in chapter.artifacts(own)]
+        made += recovery_artifacts(contents.get(trajectories, []), finals)
     if any("missing from font" in str(warning.message) for warning in caught):
         warnings.append("Figures show boxes for letters that their fonts lack. Rename with report --label.")
     made.append(_unfinished(_panels(contents)))

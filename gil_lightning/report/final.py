@@ -9,7 +9,11 @@ from pathlib import Path
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from gil_lightning.config import RunConfig
+from gil_lightning.config.parts import REGRESSOR
+from gil_lightning.question.space import is_ignored
 from gil_lightning.report.panel import Panel
+from gil_lightning.report.recovery import recovery_words
 from gil_lightning.report.verdict import Verdict, amount_words, name
 from gil_lightning.report.view import Stored
 from gil_lightning.report.words import printable, slug, summary_text
@@ -35,16 +39,33 @@ def with_advice(verdict: Verdict, panel: Panel, stored: Stored) -> Verdict:
     advice += (
         f". On new data expect about {expected}, its held-out score with {amount_words(panel.unit, size)}."
     )
+    final = replace(line.config, recipe="fit")
+    if line.config.trains_network and line.config.recipe != final.recipe:
+        advice += (
+            " That is under recipe=paper. The final model is fitted by recipe=fit, and may score otherwise."
+        )
     if not (words := stored.asked.arguments(line.config)):
         return replace(verdict, advice=f"{advice} n_seq=all trains it on every recording.")
+    if line.config.trains_network and line.config.recipe != final.recipe:
+        words = [
+            *(word for word in words if not _is_for_paper(word.partition("=")[0].lstrip("+"), final)),
+            "recipe=fit",
+        ]
     # In a study of its own, which export can name before the run exists.
     out, model = line.runs[0].folder.path.parents[1] / "final", slug(line.config.model.name)
     study = f"{model}-{identity(replace(line.config, seed=0, n_seq=1, n_points=None))[:6]}"
     train = shlex.join([*PROGRAM, *words, "n_seq=all", f"out={_hydra_text(out)}", f"study={study}"])
+    if line.config.model.kind == REGRESSOR:
+        return replace(verdict, advice=f"{advice} To train it on every recording:", commands=[train])
     commands = [train, _export(out / study, model, words)]
     return replace(
         verdict, advice=f"{advice} To train it on every recording and export it:", commands=commands
     )
+
+
+def _is_for_paper(key: str, final: RunConfig) -> bool:
+    """Whether a typed setting belongs to the paper's recipe. Its `epochs` would cut a fit short."""
+    return key in ("recipe", "epochs") or is_ignored(key, final)
 
 
 def final_verdicts(runs: list[StoredRun], stored: Stored) -> list[Verdict]:
@@ -53,9 +74,16 @@ def final_verdicts(runs: list[StoredRun], stored: Stored) -> list[Verdict]:
     for run in (run for run in runs if is_final(run) and run.result):
         data, model = printable(run.config.data.label), printable(run.config.model.name)
         verdict = Verdict(data, f"{model} was trained on every recording, so it has no score.")
-        if run.status == "done":
+        if run.status == "done" and run.config.model.kind == REGRESSOR:
+            found.append(
+                replace(
+                    verdict,
+                    advice=f"{recovery_words(run)}gil.load_run opens {printable(str(run.folder.path))}",
+                )
+            )
+        elif run.status == "done":
             command = _export(run.folder.path, slug(model), stored.asked.arguments(run.config))
-            found.append(replace(verdict, advice="To export it:", commands=[command]))
+            found.append(replace(verdict, advice=f"{recovery_words(run)}To export it:", commands=[command]))
         else:
             found.append(replace(verdict, advice="It diverged. Try another seed."))
     return found

@@ -1,12 +1,14 @@
 """A run that learns trajectories."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from pytorch_lightning import Callback, Trainer
 
 from gil_lightning.analysis.flow import flow
+from gil_lightning.analysis.recovery import recovery
 from gil_lightning.config import RunConfig
 from gil_lightning.store import Result, RunFolder
 from gil_lightning.study.checkpoint import Checkpoint
@@ -76,13 +78,14 @@ class TrajectoryRun(OpenRun):
             return None
         return f"{self.folder.checkpoint} was trained on other points than its data gives now."
 
-    def _write_flow(self, wanted: bool) -> None:
-        (self.folder.path / "flow.npz").unlink(missing_ok=True)
-        try:
-            if wanted and (arrays := flow(self.module.trained, self.data.dataset, self.run.data)):
-                self.folder.write_arrays("flow", arrays)
-        except Exception as error:  # a figure is not worth a run
-            self.note(f"The flow is not stored: {describe(error)}")
+    def _write_analyses(self, wanted: bool) -> None:
+        for name, analyse in (("flow", partial(flow, source=self.run.data)), ("recovery", recovery)):
+            (self.folder.path / f"{name}.npz").unlink(missing_ok=True)
+            try:
+                if wanted and (arrays := analyse(self.module.trained, self.data.dataset)):
+                    self.folder.write_arrays(name, arrays)
+            except Exception as error:  # a figure is not worth a run
+                self.note(f"The {name} is not stored: {describe(error)}")
 
     def result(self, trainer: Trainer) -> Result:
         trainer.test(self.module, self.data, verbose=False)
@@ -94,7 +97,7 @@ class TrajectoryRun(OpenRun):
         self.dashboard.paths("eval/paths", history.step, found.rollouts["generated"], truth)
         self.note(f"Epoch {history.step}: {found.status}, DTW {found.dtw_mean:.4g}")
         self.folder.write_arrays("rollouts", found.rollouts)
-        self._write_flow(wanted=self.run.scored_on != "validation" and not history.diverged)
+        self._write_analyses(wanted=self.run.scored_on != "validation" and not history.diverged)
         return Result(
             self.run,
             found.status,

@@ -10,6 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from gil_lightning.config import RunConfig
 from gil_lightning.config.parts import model_kinds
+from gil_lightning.data.sampling import ALL
 from gil_lightning.question.request import AUTO, AXES, FIRST_VALUES, SearchSettings, asked_unit, run_of
 from gil_lightning.question.space import IN_SPACES, SPACES
 from gil_lightning.sweep.configs import Configs
@@ -35,8 +36,9 @@ def choosing(configs: Configs, choices: Mapping[str, str]) -> list[str]:
 
 
 def seeks_a_need(settings: Mapping[str, Any]) -> bool:
-    """Whether these settings search for an amount or tune, so that `recipe` defaults to fit."""
-    return AUTO in (settings.get("n_seq"), settings.get("n_points")) or bool(settings.get("tune"))
+    """Whether these settings search, tune or make a final model, so that `recipe` defaults to fit."""
+    amounts = settings.get("n_seq"), settings.get("n_points")
+    return AUTO in amounts or ALL in amounts or bool(settings.get("tune"))
 
 
 @dataclass(frozen=True)

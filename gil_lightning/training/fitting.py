@@ -1,6 +1,7 @@
 """What a Forecaster does under `recipe=fit`: it drives a `Fit`, and keeps its history and checkpoint."""
 
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from gil_lightning.data.dataset import digest
 from gil_lightning.engines.base import Learner, Minimiser
 from gil_lightning.engines.choice import compiled_state, start_engine
 from gil_lightning.recipes.fit import Fit, Progress
+from gil_lightning.recipes.rest import with_rest
 from gil_lightning.utils.errors import UserError
 
 if TYPE_CHECKING:
@@ -67,10 +69,10 @@ class Fitting:
             module.history.engine = module.history.engine or name
             return cast(Minimiser, engine)
 
-        scaling, data = module.trained.layout.scaling, module.data
+        data = replace(module.data, scaling=module.trained.layout.scaling)
         self._fit = Fit(
             module.predictor,
-            [scaling.to_model(path) for path in data.train],
+            with_rest(data),
             data.context,
             module.objective.loss,
             engine_for,

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from gil_lightning.data.dataset import Dataset
+from gil_lightning.data.rest import require_target
 from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Engine, Learner
 from gil_lightning.engines.choice import compiled_state, holds_weights, start_engine
@@ -21,8 +22,10 @@ from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.probe import probe
 from gil_lightning.models.regressor import Regressor, is_regressor
 from gil_lightning.models.seeds import seeded
+from gil_lightning.models.stable import Stable
 from gil_lightning.objectives.base import Batch, Objective
 from gil_lightning.objectives.losses import Compare, loss_of
+from gil_lightning.recipes.rest import with_rest
 from gil_lightning.training import step_counter
 from gil_lightning.training.data import TrajectoryDataModule
 from gil_lightning.training.fitting import Fitting
@@ -95,7 +98,7 @@ class Forecaster(MultiStepModule):
         self.layout: Layout | None = None
         self.learner: Learner | None = None
         self.planned_engine: str | None = None  # what `auto` tries first, where a sweep has chosen
-        self.needs_probe = isinstance(model, nn.Module)
+        self.needs_probe = True
         self.warn: Callable[[str], None] = warnings.warn
         self.total_steps = self.hparams.get("epochs", AdamPlan.steps)
         self._engine: Engine | None = None
@@ -169,9 +172,11 @@ class Forecaster(MultiStepModule):
         elif (len(layout.columns), len(layout.inputs)) != (self.predictor.dim, len(self.layout.inputs)):
             had, has = (", ".join(each.columns + each.inputs) for each in (self.layout, layout))
             raise UserError(f"This Forecaster was trained on the columns {had}, and the data has {has}.")
-        if self.needs_probe:
+        if self.needs_probe and isinstance(self.predictor.network, Stable):
+            require_target(data, "The model stable")
+        elif self.needs_probe and "model" not in self.hparams:
             probe(self.predictor, len(layout.centre), data.steps, type(self.predictor.network).__name__)
-            self.needs_probe = False
+        self.needs_probe = False
         self.data = data
         if self._loss != [OWN_LOSS]:
             self.objective.loss = loss_of(self._loss[0], self.predictor.dim)
@@ -223,6 +228,8 @@ class Forecaster(MultiStepModule):
         if self.predictor.trains_as_used:
             self.fitting.begin(self)
         settings, batch = self.settings, self._scaled(Batch.of(self.data.train, self.data.context))
+        if isinstance(self.predictor.network, Baseline):
+            batch = Batch.of(with_rest(self.data), self.data.context)
         if self.learner and len(self.learner.batch.points) == len(batch.points):
             self.learner.batch = batch  # and Adam's moments carry over
         else:

@@ -102,6 +102,7 @@ SSM = Spec(
     "models.ssm.Ssm",
     {"hidden": Setting(20, WIDTH), "states": Setting(4, whole(1, 64)), "conv": Setting(4, whole(1, 16))},
 )
+STABLE = Spec("models.stable.Stable", {"hidden": Setting(12, WIDTH), "layers": Setting(6, whole(0, 32))})
 NARX = Spec("models.narx.Narx", {"lags": Setting(8, whole(1, 32)), "hidden": Setting(12, WIDTH)})
 ARX = Spec(
     "models.arx.Arx", {"lags": Setting(8, whole(1, 32)), "ridge": Setting(1e-10, POSITIVE)}, by_gradient=False
@@ -174,6 +175,7 @@ def models() -> dict[str, Spec]:
         RNN,
         SINDY,
         SSM,
+        STABLE,
         TRANSFORMER,
         UNIVERSAL,
     )

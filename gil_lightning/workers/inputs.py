@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from gil_lightning.config import ModelConfig, RunConfig
 from gil_lightning.config.parts import CUSTOM, REGRESSOR
+from gil_lightning.data.rest import require_target
 from gil_lightning.data.settings import DataSource
 from gil_lightning.data.summary import DataSummary
 from gil_lightning.scores import check_scores
@@ -60,6 +61,8 @@ class Inputs:
         run, data = summary.resolved(run), summary.config
         if run.kind == "trajectory":
             shape = _shape(run, summary)
+        if run.model.kind == "stable" and summary.sample:
+            require_target(summary.sample, f"model={run.model.name}")
         if shape.scored_steps >= LONGEST_ALIGNED:
             notes.append(
                 f"Paths of over {LONGEST_ALIGNED:,} points are scored, so DTW and the Fréchet distance align "
