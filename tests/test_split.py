@@ -181,6 +181,8 @@ def test_the_test_may_be_rows_columns_or_a_file(tmp_path):
     data = replace(config, test_rows=(200, 300)).dataset(Sampling(seed=1))
     np.testing.assert_allclose(data.truth, [table[200:300, :2]])
     np.testing.assert_allclose(np.concatenate(data.train), np.r_[table[:184, :2], table[316:, :2]])
+    with pytest.raises(UserError, match="No file or folder matches data.test_path=lost.csv"):
+        replace(config, test_path="lost.csv").summary()
     with pytest.raises(UserError, match="leaves no point to train on"):
         replace(config, test_path=str(own)).summary()
 

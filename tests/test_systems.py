@@ -116,6 +116,13 @@ def test_the_context_of_a_driven_record_spans_its_memory(gain, poles, noise, lea
     assert least <= pool_of(np.c_[y, u], inputs=1).dataset(Sampling(context=None)).context <= most
 
 
+def test_a_fragment_does_not_shorten_the_context():
+    paths = [path[:, :1] for path in spirals()]
+    pool = pool_of([*paths, paths[0][:4] + 0.5])
+    assert pool.context >= 10 and pool.warnings[0].endswith("left out: 1.")
+    assert sum(len(pool.dataset(Sampling(seed, 9, context=None)).truth) for seed in range(4)) == 12
+
+
 def test_only_recordings_with_a_hidden_state_get_a_context():
     assert pool_of(spirals()).context == pool_of(walks(12)).context == 1
     assert pool_of([path[:, :1] for path in spirals()]).context >= 10

@@ -15,7 +15,7 @@ gaps: refuse # or split or bridge, where more than 10 samples are missing
 steps: null # resample each trajectory to this many steps
 resample: null # or resample all to this time step
 inputs: null # columns that drive the system, as in [torque]: given at every step, never predicted
-shift_inputs: null # true if a row holds the input that led to its point, not the one that follows it
+shift_inputs: null # true if a row's input acts on that row's point, and not on the next
 observe: null # the coordinates that a model sees, as in [0]; null is all
 rank_by: dtw
 scale: auto # shared for the axes of one position, else per_axis; or none
@@ -25,4 +25,4 @@ test_rows: null # or a test record: these rows, [first,end],
 test_path: null # of this file,
 test_columns: null # in these columns
 test_inputs: null
-reserve: false # never score the recordings that tuning uses
+reserve: false # never score what tuning uses; tune sets it

@@ -35,7 +35,7 @@ class BoundingBox:
 
 
 class Dynamics:
-    """Made by `dynamics_of`. Points are in the data's units, and vectors in the model's."""
+    """A trained model as a map of its state. Points are in the data's units, and vectors in the model's."""
 
     def __init__(self, model: TrainedModel, state: FixedState) -> None:
         self.state, self.packing, self.dim = state, state.packings[-1], model.predictor.dim
@@ -56,7 +56,7 @@ class Dynamics:
         return torch.cat([path[-1], *self.packing.packed(state)], 1).numpy()
 
     def _drive(self, inputs: ArrayLike | None, may_vary: bool) -> np.ndarray:
-        """[step or 1, U], in the model's units."""
+        """The inputs as [step or 1, U], in the model's units."""
         if not self.inputs:
             if inputs is not None:
                 raise UserError("This model was trained without inputs, and takes none.")
@@ -71,7 +71,7 @@ class Dynamics:
         return (found - self.scaling.centre[self.dim :]) / self.scaling.size[self.dim :]
 
     def _size(self, z: np.ndarray, box: BoundingBox) -> np.ndarray:
-        """A unit for each component."""
+        """The typical size of each component of the state."""
         state = np.abs(z[np.isfinite(z).all(1), self.dim :]).max(0, initial=0)
         own = box.half / self.scaling.size[: self.dim]
         return np.r_[own, np.maximum(state, min(1, own.max()))]
@@ -83,7 +83,7 @@ class Dynamics:
         inputs: ArrayLike | None = None,
         iterations: int = maps.ITERATIONS,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Those near `box` that are reached from `starts`, in order, and whether each is stable."""
+        """The fixed points near `box` that are reached from `starts`, and whether each is stable."""
         drive, held = (
             self._drive(inputs, may_vary=False),
             self.state.warm_up + SETTLING * bool(self.packing.size),
@@ -102,7 +102,7 @@ class Dynamics:
         steps: int | None,
         inputs: ArrayLike | None,
     ) -> np.ndarray:
-        """Per step and largest first, as the mean over the paths that begin with `prefix` [N, P, D]."""
+        """The Lyapunov exponents per step, largest first, over paths that begin with `prefix` [N, P, D]."""
         drive, given = self._drive(inputs, may_vary=True), max(prefix.shape[1] - 1, self.state.warm_up)
         count = whole(1, self.dim + self.packing.size).check("count", self.dim if count is None else count)
         most = 10**7 if len(drive) == 1 else len(drive) - given

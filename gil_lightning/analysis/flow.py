@@ -23,7 +23,7 @@ MOST_STATE = 256  # past it, that search would take longer than a short run
 
 
 def _grid(box: BoundingBox) -> np.ndarray:
-    """[SIDE², 2], with x running fastest."""
+    """A grid over the bounding box, [SIDE², 2], with x running fastest."""
     return box.centre + box.half * np.stack(np.meshgrid(*[np.linspace(-1, 1, SIDE)] * 2), -1).reshape(-1, 2)
 
 
@@ -35,7 +35,7 @@ def _slowest(box: BoundingBox, change: np.ndarray) -> np.ndarray:
 
 
 class _Equation:
-    """Equal where the settings are, so that the runs of a seed share the work."""
+    """A cache key for an equation, so that the runs of a seed share its true flow."""
 
     def __init__(self, source: EquationSource) -> None:
         self.source, self.key = source, repr(source) if source.is_fixed else object()

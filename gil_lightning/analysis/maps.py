@@ -54,7 +54,7 @@ def _distinct(z: np.ndarray, within: np.ndarray) -> np.ndarray:
 
 
 def eigenvalues(f: Map, z: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """Of the Jacobian at each row, by central differences: [N, M]."""
+    """The eigenvalues of the Jacobian at each row, by central differences: [N, M]."""
     if not len(z):
         return z
     ahead, behind = (derivatives(f, z, sign * np.diag(size))[1] for sign in (1, -1))
@@ -66,7 +66,7 @@ def attracts(multipliers: np.ndarray) -> np.ndarray:
 
 
 def exponents(maps: Sequence[Map], z: np.ndarray, size: np.ndarray, count: int, skipped: int) -> np.ndarray:
-    """The `count` largest, per step, along each row's path under one map after another: [N, count].
+    """The largest Lyapunov exponents per step of each row's path, under one map after another.
 
     By Benettin's method, which keeps nudges orthonormal. NaN for a path that runs away.
     """

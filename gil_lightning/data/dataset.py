@@ -14,7 +14,7 @@ from gil_lightning.utils.errors import UserError
 
 @dataclass(frozen=True)
 class Dataset:
-    """Every path is [T + 1, C]: the D coordinates, then the U inputs."""
+    """The data of one run. Every path is [T + 1, C]: the D coordinates, then the U inputs."""
 
     train: list[np.ndarray]
     truth: list[np.ndarray]  # what is held out and scored; empty where everything is trained on
@@ -47,7 +47,7 @@ class Dataset:
 
     @cached_property
     def validation(self) -> list[np.ndarray]:
-        """Neither trained on nor scored. Recordings may have none to spare."""
+        """Paths that are neither trained on nor scored. Recordings may have none to spare."""
         return [path for path in self.spare() if len(path) > self.context]
 
     @property
@@ -61,7 +61,7 @@ class Dataset:
 
     @property
     def starts(self) -> np.ndarray:
-        """[evaluation start, D]."""
+        """The points from which the model is scored: [start, D]."""
         return np.array([path[0, : self.dim] for path in self.truth]) if self.truth else self.free_starts  # type: ignore[return-value]
 
     @property
@@ -73,7 +73,7 @@ class Dataset:
 
 
 def pad(paths: Sequence[np.ndarray], fill: float | None = np.nan, points: int = 0) -> np.ndarray:
-    """[trajectory, point, column], with at least `points`. Where `fill` is None, each last point is held."""
+    """The paths as one array of at least `points` points. Where `fill` is None, each last point is held."""
     padded = np.empty((len(paths), max(points, *map(len, paths)), paths[0].shape[1]), paths[0].dtype)
     for row, path in zip(padded, paths, strict=True):
         row[: len(path)], row[len(path) :] = path, path[-1] if fill is None else fill
@@ -92,7 +92,7 @@ def axis_names(dim: int) -> list[str]:
 
 
 def axis_weights(half: np.ndarray, scale: str) -> np.ndarray | None:
-    """A coordinate that never moves has no units of its own, and weighs nothing."""
+    """Under per_axis, the factors that make the coordinates weigh alike. A constant one weighs nothing."""
     if scale != "per_axis" or len(half) == 1 or not half.any():
         return None
     return 1 / np.where(half > 0, half, np.inf)

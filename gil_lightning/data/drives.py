@@ -6,11 +6,11 @@ WAVES = 12
 
 
 def sine(times: np.ndarray, rng: np.random.Generator, size: float, period: float) -> np.ndarray:
-    """Of amplitude `size`, at a random phase."""
+    """A sine of amplitude `size`, at a random phase."""
     return size * np.cos(2 * np.pi * (times / period + rng.uniform()))
 
 
 def random(times: np.ndarray, rng: np.random.Generator, size: float, period: float) -> np.ndarray:
-    """Smooth, with the power of such a sine, spread over frequencies up to twice its own."""
+    """A sum of sines with the power of `sine`, at random frequencies up to twice its own."""
     rate, phase = rng.uniform(0, 2 / period, (WAVES, 1)), rng.uniform(size=(WAVES, 1))
     return size * np.cos(2 * np.pi * (rate * times + phase)).sum(0) / WAVES**0.5

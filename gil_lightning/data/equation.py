@@ -20,7 +20,7 @@ CONTEXT = 10  # points, where the state is hidden; Takens' 2 D + 1 if that is mo
 
 @lru_cache(maxsize=512)
 def _remembered(source: str, seed: int, stream: int, steps: int) -> list[np.ndarray]:
-    """Filled by its callers. Every N and model of a seed asks for the same trajectories."""
+    """The cached trajectories of one stream, which callers extend. The runs of a seed share them."""
     return []
 
 
@@ -38,7 +38,7 @@ def _states(source: EquationSource, sampling: Sampling, stream: int, count: int,
 
 
 def _paths(source: EquationSource, sampling: Sampling, stream: int, count: int, laps: int = 1) -> np.ndarray:
-    """What a model is shown of them."""
+    """A stream's first trajectories as a model sees them: folded, and without hidden coordinates."""
     system, paths = source.equation(), _states(source, sampling, stream, count, laps)
     if system.fold:
         paths = np.array([system.fold(path) for path in paths])
@@ -47,7 +47,7 @@ def _paths(source: EquationSource, sampling: Sampling, stream: int, count: int, 
 
 
 def largest_exponent(source: EquationSource, sampling: Sampling, stream: int) -> float:
-    """Per unit of time. The pairs begin where a model's do, so that chance is the same for both."""
+    """The equation's largest Lyapunov exponent per unit of time, from the starts that a model's has."""
     key = repr((source, sampling.n_eval, sampling.warm_up))
     known = _remembered(key, sampling.seed, stream, 0) if source.is_fixed else []
     if not known:
@@ -124,7 +124,7 @@ def _validation(source: EquationSource, sampling: Sampling) -> list[np.ndarray]:
 
 
 def summary(source: EquationSource) -> DataSummary:
-    """Follows a few trajectories, so that a faulty equation is refused before any training."""
+    """The equation's summary. It follows a few trajectories, so that a faulty one is refused early."""
     _remembered.cache_clear()
     system = source.equation()
     probe = dataset(

@@ -16,13 +16,13 @@ def places(count: int, points: int, context: int) -> list[tuple[int, int]]:
 
 
 def nudges(half: np.ndarray) -> np.ndarray:
-    """[pair, D]."""
+    """A small offset in a random direction for each pair: [pair, D]."""
     directions = np.random.default_rng(0).normal(size=(PAIRS, len(half)))
     return NUDGE * half * directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
 
 def growth_rate(gaps: Callable[[int], np.ndarray], half: np.ndarray, steps: int, most: int) -> float:
-    """Per step. `gaps(steps)` is the difference within each pair, [pair, steps + 1, D].
+    """The exponent per step. `gaps(steps)` is each pair's difference, [pair, steps + 1, D].
 
     The slope of the mean log distance, until a tenth of the pairs are far apart or lost in rounding.
     The first quarter of that time is left out: the pairs are still turning to the fastest direction.

@@ -21,7 +21,7 @@ class Piece(NamedTuple):
         return self.stop - self.start
 
     def part(self, points: int) -> "Piece":
-        """So many points: from the anchor to the end, and then back. Larger parts hold smaller ones."""
+        """A part of so many points, from the anchor to the end and then back. It holds smaller parts."""
         start = max(self.start, min(self.anchor, self.stop - points))
         return self._replace(start=start, stop=min(self.stop, start + points))
 
@@ -73,7 +73,7 @@ def _joined(pieces: list[Piece]) -> list[Piece]:
 
 
 def _limited(piece: Piece) -> list[Piece]:
-    """In equal parts of at most MAX_STEPS steps, which is what an engine takes."""
+    """The piece in equal parts of at most MAX_STEPS steps, which is what an engine takes."""
     count = -(-piece.points // (MAX_STEPS + 1))
     ends = [piece.start + piece.points * k // count for k in range(count + 1)]
     return [piece._replace(start=start, stop=stop) for start, stop in pairwise(ends)]

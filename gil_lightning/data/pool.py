@@ -13,6 +13,7 @@ from gil_lightning.data.pieces import Piece
 from gil_lightning.data.sampling import EVALUATION, Sampling
 from gil_lightning.data.scaling import Scaling, half_ranges
 from gil_lightning.data.split import Splitter
+from gil_lightning.data.summary import copying, drowning
 from gil_lightning.data.units import chosen_scale, spans
 
 LEAST_GAP = 10  # points, in a record of 400 or more
@@ -21,7 +22,7 @@ DEMONSTRATIONS = 10  # recordings replayed against the held-out ones
 
 @dataclass(frozen=True)
 class Pool:
-    """Every path is [point, C]: the coordinates, then the inputs."""
+    """Recordings and their splitter. Every path is [point, C]: the coordinates, then the inputs."""
 
     paths: list[np.ndarray]
     columns: list[str]
@@ -38,6 +39,8 @@ class Pool:
             vars(self)["scale"] = chosen_scale(self.paths, self.columns)
         if self.hides or self.inputs or len(self.columns) == 1:
             vars(self)["splitter"] = replace(self.splitter, drawable=False)
+        if 2 * min(self.splitter.lengths) < self.splitter.typical_length and self.context > 1:
+            vars(self)["splitter"] = self.splitter.longer_than(self.context)
 
     @cached_property
     def _spans(self) -> np.ndarray:
@@ -45,18 +48,16 @@ class Pool:
 
     @cached_property
     def context(self) -> int:
-        """The number of true points that reveal the state: at most a quarter of a scored path."""
+        """The number of true points that reveal the state: at most a quarter of a typical path."""
         splitter, moving = self.splitter, np.flatnonzero(self._spans)
         paths = [path[:, moving] for path in splitter.untested(self.paths)]
         varies = np.ptp(np.concatenate(paths), axis=0) > 0 if paths else moving < 0
         dim = int((moving[varies] < len(self.columns)).sum())
         needed = needed_context([path[:, varies] for path in paths], dim) if dim else 1
-        shortest = min(splitter.lengths)
-        if len(splitter.families) == 1:  # tuning judges by a twelfth of the record
-            shortest = min(shortest, splitter.typical_length // 12)
-        return min(
-            max(needed, CONTEXT[0] * self.hides), max(shortest // 4, min(2, min(splitter.lengths) - 1))
-        )
+        # Tuning judges by a twelfth of one record.
+        most = splitter.typical_length // (30 if len(splitter.families) == 1 else 4)
+        most = min([most, *(splitter.lengths[i] // 4 for i in splitter.named())])
+        return min(max(needed, CONTEXT[0] * self.hides), max(most, min(2, min(splitter.lengths) - 1)))
 
     @property
     def hidden(self) -> str | None:
@@ -66,6 +67,17 @@ class Pool:
         if self.hides:
             return "data.observe hides a coordinate, so one point does not determine a path"
         return f"In these recordings one point of {', '.join(self.columns)} does not determine the next"
+
+    @property
+    def warnings(self) -> list[str]:
+        splitter = self.splitter
+        short = len(self.paths) - len(splitter.separate) - sum(map(len, splitter.families))
+        left_out = (
+            [f"Recordings no longer than the context of {self.context}, left out: {short:,}."]
+            if short
+            else []
+        )
+        return [*copying(splitter), *drowning(self.paths, self.columns, self.scale), *left_out]
 
     def dataset(self, sampling: Sampling) -> Dataset:
         if sampling.context is None:
@@ -117,7 +129,7 @@ _repeats: dict[str, Any] = {}  # of the paths last seen, which every run of a sw
 
 
 def splitter_of(paths: list[np.ndarray], names: Sequence[str] | None = None, copies: bool = True) -> Splitter:
-    """Without `copies`, every recording counts as a trial of its own."""
+    """The splitter of these paths. Without `copies`, every recording counts as a trial of its own."""
     from gil_lightning.data.copies import repeats  # SciPy takes long to import
 
     if copies and (key := digest(paths)) not in _repeats:

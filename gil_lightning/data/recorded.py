@@ -10,7 +10,7 @@ from gil_lightning.data.recordings.read import Recordings, read_recordings
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.sampling import MAX_POINTS, Sampling
 from gil_lightning.data.split import Splitter
-from gil_lightning.data.summary import DataSummary, copying, drowning, overlapping
+from gil_lightning.data.summary import DataSummary, overlapping
 from gil_lightning.data.windows import Overlap, exact_overlaps, placed
 from gil_lightning.utils.errors import UserError
 
@@ -25,15 +25,17 @@ def _read_test(config: RecordingConfig, found: Recordings) -> Recordings | None:
         return None
     if config.test:
         raise UserError("data.test and a test record both say what is scored. Use one of them.")
-    test = read_recordings(
-        replace(
-            config,
-            path=config.test_path or config.path,
-            rows=config.test_rows,
-            columns=config.test_columns or config.columns,
-            inputs=config.test_inputs or config.inputs,
-        )
+    reading = replace(
+        config,
+        path=config.test_path or config.path,
+        rows=config.test_rows,
+        columns=config.test_columns or config.columns,
+        inputs=config.test_inputs or config.inputs,
     )
+    try:
+        test = read_recordings(reading)
+    except UserError as error:
+        raise UserError(f"In the test record: {error}".replace("data.path=", "data.test_path=")) from None
     theirs, ours = ([*each.columns, *each.inputs] for each in (test, found))
     renamed = bool(config.test_columns or config.columns)
     alike = (len(test.columns), len(test.inputs)) == (len(found.columns), len(found.inputs))
@@ -96,7 +98,7 @@ def _with_test(config: RecordingConfig, found: Recordings, test: Recordings, spl
 
 
 def _pool(config: RecordingConfig, found: Recordings, test: Recordings | None) -> Pool:
-    """With the test record, and without the coordinates that data.observe hides."""
+    """The pool, with the test record and without the coordinates that data.observe hides."""
     splitter = splitter_of(found.paths, found.names, config.copies != "ignore")
     splitter = replace(
         splitter, rotate=config.split == "rotate", test=config.test or (), reserve=config.reserve
@@ -154,10 +156,6 @@ def _notes(config: RecordingConfig, found: Recordings, pool: Pool) -> list[str]:
     return [*found.notes, *overlapping(pool.splitter), *[own] * is_own]
 
 
-def _warnings(found: Recordings, pool: Pool) -> list[str]:
-    return [*found.warnings, *copying(pool.splitter), *drowning(pool.paths, pool.columns, pool.scale)]
-
-
 def remarks_of(config: RecordingConfig, found: Recordings) -> tuple[list[str], list[str]]:
     """The notes and the warnings that a sweep would give on these recordings."""
     found, test = _and_test(config, found)
@@ -167,7 +165,7 @@ def remarks_of(config: RecordingConfig, found: Recordings) -> tuple[list[str], l
         notes.append(f"Test record: {sum(map(len, test.paths)):,} points, which every seed scores.")
     if pool.hidden:
         notes.append(f"{pool.hidden}. Models are given context={pool.context} true points first.")
-    return notes, _warnings(found, pool)
+    return notes, found.warnings + pool.warnings
 
 
 def _absolute(path: str) -> str:
@@ -185,7 +183,7 @@ def summary(config: RecordingConfig) -> DataSummary:
         pool.inputs,
         max(map(len, pool.paths)) - 1,
         _notes(config, found, pool),
-        _warnings(found, pool),
+        found.warnings + pool.warnings,
         pool.splitter,
         pool.context,
         pool.hidden,

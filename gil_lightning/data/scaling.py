@@ -31,7 +31,7 @@ def is_white(paths: list[np.ndarray]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Scaling:
-    """Over all C columns. Points with fewer are taken to hold the first ones."""
+    """A centre and a size for each of C columns. Points with fewer are taken to hold the first ones."""
 
     centre: np.ndarray  # [C]
     size: np.ndarray  # [C]

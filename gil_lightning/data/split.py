@@ -1,7 +1,7 @@
 """Which points of recordings are trained on, tuned on and scored. docs/splits.md gives the rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import zip_longest
 from statistics import median_low
@@ -92,8 +92,17 @@ class Splitter:
     def untested(self, paths: list[np.ndarray]) -> list[np.ndarray]:
         """The parts of the recordings that are no copies, and lie outside any test that the user named."""
         pieces = [self._whole(family[0]) for family in self._candidates()]
-        free = self._outside(pieces, [*map(self._whole, self._named())])
+        free = self._outside(pieces, [*map(self._whole, self.named())])
         return [paths[piece.path][piece.start : piece.stop] for piece in free]
+
+    def named(self) -> list[int]:
+        """The recordings that the user chose as the test."""
+        return sorted({*map(self._number, self.test), *self.separate})
+
+    def longer_than(self, points: int) -> "Splitter":
+        """The splitter without the recordings of so many points or fewer."""
+        families = ([i for i in family if self.lengths[i] > points] for family in self.families)
+        return replace(self, families=[family for family in families if family])
 
     def name_of(self, piece: Piece) -> str:
         name = self.names[piece.path]
@@ -102,7 +111,7 @@ class Splitter:
     # Several recordings
 
     def _by_recording(self, sampling: Sampling) -> Split:
-        named, rest = self._named(), self._candidates()
+        named, rest = self.named(), self._candidates()
         tuning = self._tuning_families(sampling) if self.reserve or sampling.scored_on == "validation" else []
         if sampling.scored_on == "validation":
             judged = _turn(tuning, max(1, len(tuning) // 3), sampling.seed)
@@ -120,15 +129,12 @@ class Splitter:
         ordered = self._in_turn(_shuffled(tuning, sampling, SPLIT) + _without(pool, test))
         return self._apart(named or [family[0] for family in test], ordered)
 
-    def _named(self) -> list[int]:
-        return sorted({*map(self._number, self.test), *self.separate})
-
     def _candidates(self) -> list[Family]:
-        named = {*self._named()}
+        named = {*self.named()}
         return [family for family in self.families if named.isdisjoint(family)]
 
     def _tuning_families(self, sampling: Sampling) -> list[Family]:
-        named = self._named()
+        named = self.named()
         ring = self._clear_of(self._ring(self._candidates(), TUNING), named)
         if len(ring) < (2 if named else 3):
             raise UserError(
@@ -141,7 +147,7 @@ class Splitter:
         return ring[:count]
 
     def _ring(self, families: list[Family], stream: int) -> list[Family]:
-        """In an order that is the same for every seed. The windows of a record stay in their order."""
+        """The families in an order that is the same for every seed. A record's windows stay in order."""
         rank: dict[int, int] = {}
         shuffled = _shuffled(families, Sampling(), stream)
         for family in shuffled:
@@ -149,18 +155,18 @@ class Splitter:
         return sorted(shuffled, key=lambda f: (rank[self._place(f[0])[0]], self._place(f[0])[1]))
 
     def _in_turn(self, families: list[Family]) -> list[Piece]:
-        """Their recordings, with the copies last."""
+        """The families' recordings, with the copies last."""
         return [self._whole(i) for layer in zip_longest(*families) for i in layer if i is not None]
 
     def _clear_of(self, families: list[Family], held: Sequence[int]) -> list[Family]:
-        """Those that share no point with the recordings `held`."""
+        """The families that share no point with the recordings `held`."""
         if not self.places:
             return [family for family in families if family[0] not in held]
         free = {*self._outside([self._whole(family[0]) for family in families], [*map(self._whole, held)])}
         return [family for family in families if self._whole(family[0]) in free]
 
     def _apart(self, scored: list[int], pool: list[Piece], also: Sequence[int] = ()) -> Split:
-        """Windows that overlap a scored one leave the pool. If all do, they are trimmed instead."""
+        """The split, without windows that overlap a scored one. If all do, they are trimmed instead."""
         clear = {family[0] for family in self._clear_of(self.families, [*scored, *also])}
         kept = {i for family in self.families if family[0] in clear for i in family}
         firsts = {family[0] for family in self.families}

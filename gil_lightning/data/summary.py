@@ -62,7 +62,7 @@ class DataSummary:
         return self.splitter.typical_length if self.splitter else self.steps + 1
 
     def resolved(self, sampling: S) -> S:
-        """With the numbers that `context=null` and `n_seq=all` stand for. Also takes a RunConfig."""
+        """The sampling, or RunConfig, with the numbers that `context=null` and `n_seq=all` stand for."""
         if sampling.context is None:
             sampling = replace(sampling, context=1 if self._is_drawing(sampling) else self.context)
         if sampling.scored_on != "train":

@@ -47,7 +47,7 @@ class System:
             yield
 
     def follow(self, start: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
-        """[steps + 1, dim + inputs], with inputs drawn from `rng`."""
+        """The path from `start`, [steps + 1, dim + inputs], with inputs drawn from `rng`."""
         with self.guarded():
             times = np.arange(steps + 1) * self.dt
             inputs = self.signals(times, rng) if self.signals else np.empty((steps + 1, 0))
@@ -136,7 +136,7 @@ def of_flow(flow: FlowConfig) -> System:
 
 
 def _parameters(function: Callable[..., Any]) -> dict[str, bool]:
-    """Each one's name, and whether it must be given."""
+    """The name of each of a function's parameters, and whether it must be given."""
     try:
         return {name: p.default is p.empty for name, p in inspect.signature(function).parameters.items()}
     except ValueError:  # compiled code may not say

@@ -13,7 +13,7 @@ AXIS = re.compile(r"(?i:(?<![a-z])[xyz](?![a-z]))|(?<=[a-z])[XYZ](?![a-z])")
 
 
 def _unit(column: str) -> str | None:
-    """As in `pressure (bar)`."""
+    """The unit in a column's name, as bar in `pressure (bar)`, or None."""
     return found[1] if (found := UNIT.search(column)) else None
 
 

@@ -18,7 +18,7 @@ class Overlap(NamedTuple):
 
 
 def _is_no_chance(shared: np.ndarray, whole: np.ndarray, occurrences: int) -> bool:
-    """A few shared points count only where values hardly ever recur, as they do at rest or once rounded."""
+    """Whether shared points prove an overlap. A few do so only where values hardly ever recur."""
     if (different := len(np.unique(shared))) >= CONVINCING:
         return True
     is_fine = len(np.unique(whole)) > 0.9 * len(whole) and different == len(shared)

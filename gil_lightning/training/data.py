@@ -12,7 +12,6 @@ from pytorch_lightning import LightningDataModule
 from gil_lightning.data.arrays import pool_of
 from gil_lightning.data.dataset import Dataset
 from gil_lightning.data.sampling import Sampling
-from gil_lightning.data.summary import copying, drowning
 from gil_lightning.objectives.base import Batch
 from gil_lightning.scores import check_scores
 from gil_lightning.training.multi_step import OneBatch
@@ -36,7 +35,7 @@ def _of_arrays(paths: Any, sampling: Sampling, settings: dict[str, Any]) -> tupl
             f"{key} is no setting of trajectories in memory. Use scale, columns, inputs, dt or shift_inputs."
         )
     pool = pool_of(paths, **settings)
-    return pool.dataset(sampling), [*copying(pool.splitter), *drowning(pool.paths, pool.columns, pool.scale)]
+    return pool.dataset(sampling), pool.warnings
 
 
 class TrajectoryDataModule(LightningDataModule):
