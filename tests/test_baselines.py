@@ -39,6 +39,16 @@ def test_sindy_recovers_the_equation():
     assert net.coefficients.count_nonzero() == 2
 
 
+def test_under_noise_the_weak_form_finds_duffings_equation():
+    args = "data=duffing", "data.noise=0.05", "n_seq=8", "data.horizon=1"
+    model, data = fit("model=sindy", *args)
+    found, true = model.predictor.network.coefficients / data.dt, np.zeros((10, 2))
+    true[2, 0], true[[1, 2, 6], 1] = 1, [1, -0.5, -1]  # y; and x, y and x³
+    np.testing.assert_allclose(found, true, atol=0.05)
+    pointwise = fit("model=sindy", "model.window=1", *args)[0].predictor.network.coefficients / data.dt
+    assert np.abs(pointwise.numpy() - true).max() > 2 * np.abs(found.numpy() - true).max()
+
+
 @pytest.mark.parametrize("scale", ["none", "per_axis"])
 def test_sindys_harmonics_are_in_the_datas_units(scale):
     assert (

@@ -53,7 +53,11 @@ def test_stepping_is_generating(model):
 
 @pytest.mark.parametrize(
     ("model", "dtype"),
-    [*((name, torch.float32) for name in ("lstm", "transformer", "narx")), ("arx", torch.float64)],
+    [
+        *((name, torch.float32) for name in ("lstm", "transformer", "narx")),
+        ("arx", torch.float64),
+        ("nearest", torch.float64),
+    ],
 )
 def test_onnxruntime_reproduces_generate(model, dtype):
     pytest.importorskip("onnxruntime")

@@ -1,5 +1,6 @@
 """Each baseline against a published result or a peer. `make peers` prints the figures."""
 
+import copy
 import warnings
 
 import numpy as np
@@ -76,6 +77,28 @@ def test_sindy_finds_the_terms_that_pysindy_does(system, harmonics):
     print(f"pysindy {abs(theirs - true).max():.1e}")
     np.testing.assert_array_equal(ours != 0, theirs != 0)
     assert abs(ours - true).max() <= abs(theirs - true).max() < 0.05
+
+
+@pytest.mark.parametrize("system", ["duffing", "cyclic"])
+def test_under_noise_sindy_is_as_good_as_pysindys_weak_form(system):
+    """pysindy's threshold is half the smallest true coefficient. Scores are medians over five seeds."""
+    ps, scores = pytest.importorskip("pysindy"), []
+    for seed in range(10, 15):
+        args = (
+            f"model=sindy data={system} data.noise=0.05 n_seq=8 n_eval=5 data.horizon=1 seed={seed}".split()
+        )
+        (model, data), strong = fit(*args), fit(*args, "model.window=1")[0]
+        times = data.dt * np.arange(len(data.train[0]))
+        np.random.seed(seed)  # it places its test functions at random
+        library = ps.WeakPDELibrary(ps.PolynomialLibrary(3), spatiotemporal_grid=times, K=200)
+        peer = copy.deepcopy(model)  # its coefficients, integrated as ours are
+        with warnings.catch_warnings(action="ignore"):
+            found = ps.SINDy(ps.STLSQ(0.05), library).fit(data.train, t=data.dt).coefficients()
+        peer.predictor.network.coefficients = torch.tensor(np.array(found).T * data.dt)
+        scores.append([share_of_still(one.follow, data) for one in (model, peer, strong)])
+    ours, theirs, pointwise = np.median(np.nan_to_num(scores, nan=np.inf), 0)
+    print(f"\nsindy on {system}, noise 0.05: {ours:.2g}; pysindy {theirs:.2g}; window=1 {pointwise:.2g}")
+    assert ours < min(1.5 * theirs, pointwise) and theirs < 0.05
 
 
 def test_esn_is_reservoirpys():

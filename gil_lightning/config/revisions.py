@@ -10,8 +10,16 @@ FIRST = 1  # of every part that is not listed
 REVISIONS = {
     "data.dysts": 2,
     "data.recording": 2,
+    "model.sindy": 2,
 }
+# Models whose revisions have changed only how they are fitted: the oldest whose weights still mean the same.
+LOADS_FROM = {"model.sindy": 1}
 
 
 def revision_of(part: str) -> int:
     return REVISIONS.get(part, FIRST)
+
+
+def loads(part: str, revision: int) -> bool:
+    """Whether today's model computes with the weights of that revision as it did."""
+    return LOADS_FROM.get(part, revision_of(part)) <= revision <= revision_of(part)

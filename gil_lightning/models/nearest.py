@@ -30,5 +30,8 @@ class Nearest(Baseline):
         return self.points.numel() + self.moves.numel()
 
     def step(self, x: Tensor, state: None) -> tuple[Tensor, None]:
-        distances = torch.cdist(x, self.points, compute_mode="donot_use_mm_for_euclid_dist")
+        if torch.compiler.is_compiling():  # ONNX has no cdist
+            distances = (x[:, None] - self.points).square().sum(2)
+        else:
+            distances = torch.cdist(x, self.points, compute_mode="donot_use_mm_for_euclid_dist")
         return x[:, : self.moves.shape[1]] + self.moves[distances.argmin(1)], None

@@ -1,4 +1,7 @@
-"""A baseline: sparse identification of nonlinear dynamics (Brunton, Proctor and Kutz, 2016)."""
+"""A baseline: sparse identification of nonlinear dynamics (Brunton, Proctor and Kutz, 2016).
+
+It uses the weak form (Messenger and Bortz, 2021).
+"""
 
 import math
 from itertools import combinations_with_replacement
@@ -13,12 +16,16 @@ from gil_lightning.models.base import Baseline
 from gil_lightning.models.runge_kutta import runge_kutta
 from gil_lightning.utils.registry import SINDY
 
+SIGNIFICANT = 3.0  # standard errors
+
 
 class Sindy(Baseline):
     """Fits the velocity with few monomials, by sequentially thresholded least squares.
 
     A term is dropped when it contributes under `threshold` of the velocity's size, so that the setting
     depends on no units. Time is counted in steps, and generation integrates with Runge-Kutta 4.
+    The weak form averages noise out over `window` points, and also drops terms within three standard errors
+    of zero. With `window=1` the velocity is fitted point by point, by the threshold alone.
     `harmonics` adds sin(k x) and cos(k x) for k up to it, with x in the data's own units.
     """
 
@@ -32,9 +39,10 @@ class Sindy(Baseline):
         degree: int = SINDY["degree"],
         threshold: float = SINDY["threshold"],
         harmonics: int = SINDY["harmonics"],
+        window: int = SINDY["window"],
     ) -> None:
         super().__init__()
-        self.threshold, self.harmonics = threshold, harmonics
+        self.threshold, self.harmonics, self.window = threshold, harmonics, window
         terms = [term for n in range(degree + 1) for term in combinations_with_replacement(range(dim), n)]
         self.register_buffer("powers", torch.tensor([[term.count(d) for d in range(dim)] for term in terms]))
         count = len(terms) + 2 * harmonics * dim
@@ -65,22 +73,44 @@ class Sindy(Baseline):
             return x, torch.tensor(CubicSpline(t, x.numpy())(t, 1))
         return torch.cat([(x[1:] + x[:-1]) / 2, path[:-1, dim:]], 1), x.diff(dim=0)
 
+    def _equations(self, path: Tensor, dim: int) -> Tensor:
+        """Rows of the terms and then the velocity, each integrated against a test function along the path.
+
+        That equals the weak form, in which the derivative falls on the test function, by summation by parts.
+        """
+        points, velocities = self._velocities(path, dim)
+        width = max(1, min(self.window, len(points) // 4))
+        bump = (1 - torch.linspace(-1, 1, width + 2, dtype=torch.float64)[1:-1] ** 2) ** 2
+        rows = torch.cat([self._terms(points), velocities], 1)
+        count, stride = len(rows) - width + 1, max(1, width // 8)
+        return sum(weight * rows[k : k + count : stride] for k, weight in enumerate(bump))  # type: ignore[return-value]
+
     def fit(self, paths: list[Tensor], dim: int, context: int = 1) -> None:
-        points, velocities = zip(*(self._velocities(path, dim) for path in paths), strict=True)
-        library, velocity = torch.cat([self._terms(x) for x in points]), torch.cat(velocities)
-        self.coefficients = library.new_zeros(library.shape[1], dim)
-        size = library.norm(dim=0).clamp_min(1e-300)
-        library /= size
-        for d, target in enumerate(velocity.T):
-            kept = torch.arange(len(size))
-            while len(kept):
-                # rcond: along one path some monomials are indistinguishable; take the smallest solution.
-                weights = torch.linalg.lstsq(library[:, kept], target, rcond=1e-6, driver="gelsd").solution
-                large = weights.abs() >= self.threshold * target.norm()
-                if large.all():
-                    self.coefficients[kept, d] = weights / size[kept]
-                    break
-                kept = kept[large]
+        rows = torch.cat([self._equations(path, dim) for path in paths])
+        size = rows[:, :-dim].norm(dim=0).clamp_min(1e-300)
+        rows[:, :-dim] /= size
+        reduced = torch.linalg.qr(rows, mode="r").R  # the same least squares, in no more rows than columns
+        found = [self._sparse(reduced[:, :-dim], target, len(rows)) for target in reduced[:, -dim:].T]
+        self.coefficients = torch.stack(found, 1) / size[:, None]
+
+    def _sparse(self, library: Tensor, target: Tensor, count: int) -> Tensor:
+        """The weight of each term, from `count` equations."""
+        kept, found = torch.arange(library.shape[1]), library.new_zeros(library.shape[1])
+        while len(kept):
+            # rtol: along one path some monomials are indistinguishable; take the smallest solution.
+            inverse = torch.linalg.pinv(library[:, kept], rtol=1e-6)
+            weights = inverse @ target
+            dropped = weights.abs() < self.threshold * target.norm()
+            if not dropped.any() and self.window > 1 and count > len(kept):
+                noise = (library[:, kept] @ weights - target).norm() / (count - len(kept)) ** 0.5
+                certainty = weights.abs() / (noise * inverse.norm(dim=1))
+                # The least certain go first, since the others may be unsure only beside them.
+                doubtful = int((certainty < SIGNIFICANT).sum())
+                dropped[certainty.argsort()[: math.ceil(doubtful / 10)]] = True
+            if not dropped.any():
+                return found.index_put((kept,), weights)
+            kept = kept[~dropped]
+        return found
 
     @property
     def n_fitted(self) -> int:

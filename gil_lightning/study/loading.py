@@ -1,6 +1,8 @@
 """From a run's folder to its trained model. Imports no Lightning."""
 
 from gil_lightning.config import RunConfig
+from gil_lightning.config.parts import CUSTOM
+from gil_lightning.config.revisions import loads
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.store import RunFolder
 from gil_lightning.study.checkpoint import fitting, read_checkpoint
@@ -27,7 +29,7 @@ def _check_source(run: RunConfig, folder: RunFolder, allow_changed: bool) -> Non
     override = (
         "If it computes what it did, use --allow-changed-source, or allow_changed_source=True in Python."
     )
-    if "model" in run.old_revisions and not allow_changed:
+    if run.model.kind != CUSTOM and not (allow_changed or loads(run.parts["model"], run.revisions["model"])):
         raise UserError(
             f"{folder.path} was trained with revision {run.revisions['model']} of model={run.model.kind}, "
             f"which has changed since. Train it again, or use the release that trained it. {override}"

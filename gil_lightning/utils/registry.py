@@ -134,6 +134,7 @@ SINDY = Spec(
         "degree": Setting(3, whole(1, 7)),
         "threshold": Setting(0.01, PROBABILITY),
         "harmonics": Setting(0, whole(0, 16)),
+        "window": Setting(9, whole(1, 1000)),
     },
     by_gradient=False,
 )
