@@ -37,7 +37,9 @@ def assert_gradients_match(learner, tolerance=2e-5):
     engine.advance(2)  # so that every buffer holds leftovers
     loss, gradient = compiled_gradient(engine)
     exact.write(learner.read(), learner.step)
-    exact.predictor.double()
+    exact.predictor._apply(
+        lambda x: x.cdouble() if x.is_complex() else x.double() if x.is_floating_point() else x
+    )
     torch.set_default_dtype(torch.float64)
     try:
         want = exact.loss()
@@ -45,6 +47,7 @@ def assert_gradients_match(learner, tolerance=2e-5):
         torch.set_default_dtype(torch.float32)
     assert loss == pytest.approx(want.item(), rel=tolerance)
     wanted = torch.autograd.grad(want, [*exact.parameters.values()], materialize_grads=True)
+    wanted = [torch.view_as_real(g.resolve_conj()) if g.is_complex() else g for g in wanted]
     floor = 0.05 * max(g.abs().max() for g in wanted)  # a gradient that should be zero is all rounding
     for name, got, g in zip(
         exact.parameters, gradient.split([g.numel() for g in wanted]), wanted, strict=True

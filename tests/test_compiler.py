@@ -161,10 +161,6 @@ class Untouched(torch.autograd.Function):
     forward, backward = staticmethod(lambda _, x: x), staticmethod(lambda _, d: d.clamp(-100, 100))
 
 
-def complex_model(dim):
-    return Function(lambda x, layer: layer(x + 0j).real, nn.Linear(dim, dim, dtype=torch.cfloat))
-
-
 def hooked(dim):
     model = nn.Linear(dim, dim)
     model.weight.register_hook(lambda gradient: gradient.clamp(-100, 100))
@@ -173,21 +169,29 @@ def hooked(dim):
 
 HERE = r" \(test_compiler.py, line \d+\)"
 REFUSED = {
-    "uses sort" + HERE: around(lambda x: x.sort(-1).values),
-    "uses fft_rfft" + HERE: around(lambda x: torch.fft.irfft(torch.fft.rfft(x), 3)),
-    "uses randn_like" + HERE: around(lambda x: x + torch.randn_like(x)),
-    "branches on its data.*" + HERE: around(lambda x: x if x[0, 0, 0] > 0 else -x),
-    "indexes by its data" + HERE: around(lambda x: x.clone().index_put_((x > 0,), torch.tensor(0.0))),
+    "uses lgamma" + HERE: around(lambda x: x.exp().lgamma()),
+    "uses fft_rfft" + HERE: around(lambda x: torch.fft.irfft(torch.fft.rfft(x, dim=1), x.shape[1], 1)),
+    "uses poisson" + HERE: around(lambda x: x + torch.poisson(x.abs())),
+    "generator of its own, in randn" + HERE: around(
+        lambda x: x + torch.randn(3, generator=torch.Generator())
+    ),
+    "branches on its data.*, in is_nonzero" + HERE: around(lambda x: x if x[0, 0, 0] > 0 else -x),
+    "indexes by its data with a mask.*, in index" + HERE: around(lambda x: x * x[x > 0].sum()),
+    "into a tensor of torch.bool, in bernoulli_" + HERE: around(
+        lambda x: x * torch.empty(x.shape, dtype=bool).bernoulli_()
+    ),
     "through numpy.*" + HERE: around(lambda x: x + torch.from_numpy(np.sin(x.detach().numpy()))),
     "batch_norm, which mixes": around(lambda x, norm: norm(x.mT).mT, nn.BatchNorm1d(3)),
-    "mixes trajectories" + HERE: around(lambda x: x - x.mean(0)),
+    "mixes trajectories, in mean" + HERE: around(lambda x: x - x.mean(0)),
     "by its place in the batch": around(lambda x: x * torch.arange(len(x))[:, None, None]),
     "looks at later steps": around(lambda x: x.flip(1)),
-    "neither causal": around(lambda x: F.scaled_dot_product_attention(x, x, x)),
+    "not causal, in scaled_dot_product_attention" + HERE: around(
+        lambda x: F.scaled_dot_product_attention(x, x, x)
+    ),
     "from Python or NumPy": around(lambda x: x * (random.random() < 2)),
-    "complex": complex_model,
+    "weight that is torch.float64": lambda dim: nn.Linear(dim, dim).double(),
     "hook on its gradients": hooked,
-    "uses Reversed, an autograd.Function": around(Reversed.apply),
+    "uses Reversed, an autograd.Function.*" + HERE: around(Reversed.apply),
     "uses Untouched, an autograd.Function": around(Untouched.apply),
     "keeps calls from": partial(Remembers, how="calls"),
     "keeps seen from": partial(Remembers, how="seen"),
@@ -253,7 +257,7 @@ def test_the_gradient_follows_the_masks_of_torchs_dropout(objective):
     learner = learner_for(smooth, objective=objective)
     [lane_group], weights = FusedEngine([learner], CPU).lane_groups, learner.read()[0]
     [(loss, gradient)] = lane_group.gradients([weights])
-    assert abs(loss / lane_group.gradients([weights], dropout=False)[0][0] - 1) > 0.01
+    assert abs(loss / lane_group.gradients([weights], is_random=False)[0][0] - 1) > 0.01
     for part in torch.arange(len(weights)).split([p.numel() for p in learner.parameters.values()]):
         step = torch.zeros_like(weights).index_copy(0, part, 0.01 * F.normalize(gradient[part], dim=0))
         up, down = (lane_group.gradients([weights + sign * step])[0][0] for sign in (1, -1))

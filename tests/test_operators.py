@@ -33,7 +33,7 @@ def named(module, names):
 UNARY = {
     **named(torch, "exp log log1p expm1 tanh sigmoid sqrt sin cos atan erf abs floor relu neg reciprocal"),
     **named(torch, "rsqrt square sign sgn ceil trunc round exp2 log2 log10 tan sinh cosh asinh"),
-    **named(torch, "isnan logical_not"),
+    **named(torch, "isnan logical_not asin acos acosh atanh erfc erfinv frac"),
     **named(F, "softplus silu mish gelu elu selu celu leaky_relu hardtanh relu6 hardsigmoid hardswish"),
     **named(F, "softsign tanhshrink"),
     **{f"x ** {p}": lambda x, p=p: x**p for p in (0, 1, 2, 3, 11, -1, -2, 0.5, -0.5, 0.3, 1.5, -0.7)},
@@ -52,6 +52,8 @@ UNARY = {
 }
 BINARY = {
     **named(torch, "add sub mul div pow maximum minimum atan2 hypot remainder clamp_min clamp_max"),
+    **named(torch, "fmod logaddexp"),
+    "floor_divide": lambda x, y: x.detach() // y.detach(),
     **named(torch, "lt le eq ne gt ge logical_and logical_or"),
     "floor division": lambda x, y: torch.div(x, y, rounding_mode="floor"),
     "where": lambda x, y: torch.where(x > y, x, y),
@@ -71,9 +73,13 @@ ON_ROWS = {
     **{name: lambda x, f=f: f(x, -1).values for name, f in named(torch, "max min").items()},
     **{
         name: lambda x, f=f: f(x, -1)[:, 1]
-        for name, f in named(torch, "softmax log_softmax cumsum cumprod").items()
+        for name, f in named(torch, "softmax log_softmax cumsum cumprod logcumsumexp").items()
     },
     **{f"norm {p}": lambda x, p=p: x.norm(p, -1) for p in (0.5, 1, 1.5, 2, 3, INF)},
+    **{name: lambda x, f=f: f(x > 0, -1) for name, f in named(torch, "any all").items()},
+    **{name: lambda x, f=f: f(x, -1) for name, f in named(torch, "argmax argmin").items()},
+    **{name: lambda x, f=f: f(x, -1).values[:, 1] for name, f in named(torch, "cummax cummin").items()},
+    "sort": lambda x: x.sort(stable=True, descending=True).values[:, 1],
     "norm": lambda x: torch.ops.aten.norm(x, 2, [-1]),
     "linalg_vector_norm": lambda x: torch.linalg.vector_norm(x, dim=-1, keepdim=True)[:, 0],
     "biased std": lambda x: x.std(-1, unbiased=False),

@@ -116,7 +116,7 @@ def test_what_updates_itself_or_draws_trains_as_on_torch(name):
     assert trained("auto") == trained("torch")
 
 
-def test_complex_weights_train_on_torch_with_a_word():
+def test_complex_weights_pass_and_train():
     model = Model(lambda m, x: torch.view_as_real(torch.view_as_complex(x.contiguous()) * m.turn))
     predictor, said = Predictor(model, 2), []
     probe(predictor, 2, 20, "mine")
@@ -125,7 +125,7 @@ def test_complex_weights_train_on_torch_with_a_word():
     learners = [Learner(predictor, batch, AdamPlan(lr=0.02))]
     name, engine = start_engine("auto", None, learners, torch.device("cpu"), said.append)
     engine.advance(200)
-    assert name == "torch" and len(said) == 1
+    assert name == "fused" and not said
     assert model.turn.item() == pytest.approx(np.exp(0.3j), abs=1e-3)
 
 

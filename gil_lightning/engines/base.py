@@ -28,6 +28,11 @@ def _real(tensor: Tensor) -> Tensor:
     return torch.view_as_real(tensor) if tensor.is_complex() else tensor
 
 
+def real_size(tensor: Tensor) -> int:
+    """How many places it takes in `flat`."""
+    return tensor.numel() * (1 + tensor.is_complex())
+
+
 def flat(tensors: Iterable[Tensor]) -> Tensor:
     """One real vector on the CPU, in which a complex number takes two places."""
     return torch.cat([_real(tensor.detach().resolve_conj()).reshape(-1) for tensor in tensors]).cpu()
@@ -135,7 +140,8 @@ class Learner:
 
     def _parts(self) -> list[list[Tensor]]:
         weights, state = list(self.parameters.values()), self.optimizer.state
-        return [list(weights), *([state[p][key] for p in weights] for key in ("exp_avg", "exp_avg_sq"))]
+        moments = ([state[p][key] for p in weights] for key in ("exp_avg", "exp_avg_sq"))
+        return [list(map(_real, part)) for part in (weights, *moments)]
 
     @torch.no_grad()
     def read(self) -> Tensor:

@@ -26,7 +26,7 @@ def fastest(learner: Learner, device: torch.device) -> str:
     """The name of the engine that `auto` tries first."""
     from gil_lightning.engines.fused import FusedEngine
 
-    is_fused = device.type == "cpu" and (FusedEngine.refusal(learner) or FusedEngine.is_faster(learner))
+    is_fused = device.type == "cpu" and FusedEngine.is_faster(learner, if_refused=True)
     return "fused" if is_fused else "torch"  # where it refuses, `start_engine` says why
 
 
@@ -43,7 +43,7 @@ def compiled_state(name: str | None, learner: Learner) -> object:
     """A value that changes whenever something changes that the engine `name` has compiled in."""
     if name not in ("fused", "packed"):
         return None
-    from gil_lightning.engines.fused.front.capture import Task
+    from gil_lightning.engines.fused.front.task import Task
 
     task = Task(learner.predictor, learner.batch.points.shape[2], learner.objective, learner.input_noise)
     weights = [(key, id(p)) for key, p in learner.parameters.items()]

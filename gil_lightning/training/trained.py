@@ -67,7 +67,7 @@ class TrainedModel:
             from gil_lightning.engines import fused
 
             with suppress(Unsupported):
-                return fused.generate(self.predictor, given, context)
+                return fused.generate(self.predictor, given, context, self.seed)
         with seeded(self.seed):
             return self.predictor.generate(given, context)
 

@@ -1,6 +1,7 @@
 """What the lanes should hold, and whether compiling pays. The limits come from `make bench`."""
 
 import math
+from collections.abc import Sequence
 
 from gil_lightning.engines.fused.back.machine import AVX512, LANES
 from gil_lightning.engines.fused.front.capture import Captured
@@ -19,21 +20,33 @@ def _products(captured: Captured) -> int:
     )
 
 
-def _costs_alone(captured: Captured, count: int) -> dict[Lanes, float]:
-    needs_vectors = captured.leaves("attend") or captured.leaves("lookup")
-    by_features = math.inf if needs_vectors else count * BY_FEATURES
-    return {Lanes.TRAJECTORIES: math.ceil(count / LANES), Lanes.FEATURES: by_features}
+def _costs_alone(captured: Captured, lengths: Sequence[int]) -> dict[Lanes, float]:
+    """In steps of a vector, for trajectories of those lengths. A vector is as long as its longest."""
+    needs_vectors = any(map(captured.leaves, ("attend", "pairs", "lookup")))
+    by_vectors = sum(max(lengths[first : first + LANES]) for first in range(0, len(lengths), LANES))
+    by_features = math.inf if needs_vectors else sum(lengths) * BY_FEATURES
+    return {Lanes.TRAJECTORIES: by_vectors, Lanes.FEATURES: by_features}
 
 
-def lanes_alone(captured: Captured, count: int) -> Lanes:
-    costs = _costs_alone(captured, count)
-    return min(costs, key=costs.__getitem__) if captured.is_recurrent else Lanes.STEPS
+def _cheapest(captured: Captured, lengths: Sequence[int]) -> Lanes:
+    costs = _costs_alone(captured, lengths)
+    return min(costs, key=costs.__getitem__)
+
+
+def lanes_alone(captured: Captured, lengths: Sequence[int]) -> Lanes:
+    """What the lanes hold for one run on trajectories of those lengths."""
+    return _cheapest(captured, lengths) if captured.is_recurrent else Lanes.STEPS
+
+
+def lanes_to_generate(captured: Captured, count: int) -> Lanes:
+    return _cheapest(captured, [1] * count)
 
 
 def sharing_pays(captured: Captured, counts: list[int]) -> bool:
+    """Whether runs of so many trajectories are faster in one vector than each alone."""
     if len(counts) == 1 or not captured.is_recurrent or _products(captured) > MOST_SHARED:
         return False
-    return sum(min(_costs_alone(captured, count).values()) for count in counts) > SHARED
+    return sum(min(_costs_alone(captured, [1] * count).values()) for count in counts) > SHARED
 
 
 def beats_torch(captured: Captured) -> bool:

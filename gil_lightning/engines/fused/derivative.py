@@ -51,6 +51,7 @@ SLOPES: dict[str, list[Callable[..., View] | None]] = {
     "erf": [
         lambda m, d, y, x: m("mul", m("mul", d, 2 / math.pi**0.5), m("exp", m("mul", m("mul", x, -1), x)))
     ],
+    "erfinv": [lambda m, d, y, x: m("mul", m("mul", d, math.pi**0.5 / 2), m("exp", m("mul", y, y)))],
     "abs": [lambda m, d, y, x: m("mul", d, m("sub", m("lt", 0, x), m("lt", x, 0)))],
     "pow": [lambda m, d, y, x, p: m("mul", m("mul", d, p), m("pow", x, m("sub", p, 1))), None],
     "tangent": [lambda m, d, y, x, slope: m("mul", d, slope), None],  # zero, with that slope
@@ -178,7 +179,9 @@ class Derivative:
         elif op == "delay":
             self._delay(node, d)
         elif op == "attend":
-            self._attend(node, d)
+            self._attend(node, d, node.args[:3], [node.whole])
+        elif op == "pairs":
+            self._attend(node, d, node.args, [])
 
     def _linear(self, node: Node, d: View) -> None:
         x, weight, start = node.args
@@ -202,11 +205,11 @@ class Derivative:
         else:
             self._give(start, self._map("where", self._map("lt", self.step, node.detail), d, 0))
 
-    def _attend(self, node: Node, d: View) -> None:
-        """The gradients of q, k and v come side by side."""
-        inputs, graph = node.args[:3], self.graph
-        d = graph.regular(graph.computed(d[: inputs[2].places.size].shaped(*inputs[2].places.shape)))
+    def _attend(self, node: Node, d: View, inputs: list[View], kept: list[View]) -> None:
+        """The gradients of the inputs, of which the last is the values, come side by side from one node."""
+        graph, values = self.graph, inputs[-1].places
+        d = graph.regular(graph.computed(d[: values.size].shaped(*values.shape)))
         sizes = [view.places.size for view in inputs]
-        gradients = graph.node("attend_back", sum(sizes), [*node.args, node.whole, d], node.detail)
+        gradients = graph.node(f"{node.op}_back", sum(sizes), [*node.args, *kept, d], node.detail)
         for view, first in zip(inputs, np.cumsum([0, *sizes]), strict=False):
             self._give(view, gradients[first : first + view.places.size].shaped(*view.places.shape))

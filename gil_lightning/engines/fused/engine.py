@@ -27,7 +27,7 @@ def _count(learner: Learner) -> int:
 
 
 def _alone(learner: Learner, captured: Captured) -> LaneGroup:
-    return LaneGroup([learner], [captured], choices.lanes_alone(captured, _count(learner)))
+    return LaneGroup([learner], [captured], choices.lanes_alone(captured, learner.batch.lengths.tolist()))
 
 
 def _lane_groups(captured: dict[Learner, Captured]) -> list[LaneGroup]:
@@ -57,13 +57,7 @@ class FusedEngine:
             _lane_groups({learner: _captured(learner) for learner in learners}),
         )
         for lane_group in self.lane_groups:
-            samples = [learner.sample() for learner in lane_group.learners]
-            is_whole = samples == list(lane_group.learners)
-            check(
-                lane_group
-                if is_whole
-                else LaneGroup(samples, lane_group.captured, lane_group.workspace.lanes)
-            )
+            check(lane_group)
 
     @staticmethod
     def refusal(learner: Learner) -> str | None:
@@ -75,9 +69,12 @@ class FusedEngine:
         return None
 
     @staticmethod
-    def is_faster(learner: Learner) -> bool:
-        """Than the `torch` engine."""
-        return not FusedEngine.refusal(learner) and choices.beats_torch(_captured(learner))
+    def is_faster(learner: Learner, if_refused: bool = False) -> bool:
+        """Whether it trains the learner faster than the `torch` engine does."""
+        try:
+            return choices.beats_torch(_captured(learner))
+        except Unsupported:
+            return if_refused
 
     @staticmethod
     def lanes(learner: Learner) -> int:

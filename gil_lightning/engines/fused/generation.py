@@ -1,41 +1,45 @@
 """A compiled `Predictor.generate`."""
 
+from contextlib import nullcontext
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gil_lightning.engines.base import Unsupported
+from gil_lightning.engines.base import Unsupported, flat
+from gil_lightning.engines.fused.choices import lanes_to_generate
 from gil_lightning.engines.fused.front.capture import Captured, Columns, capture
 from gil_lightning.engines.fused.front.task import Task
 from gil_lightning.engines.fused.memory import TARGET_COLUMN
 from gil_lightning.engines.fused.program import Layout, Run, Workspace, compiled
-from gil_lightning.engines.fused.schedule import Lanes
+from gil_lightning.engines.sampling import HashedDraws
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.seeds import seeded
 
 TOLERANCE = 1e-3
 PREFIXES = 8  # tried of a model without `step`, whose answer might depend on the length of its input
-CHECKED_POINTS = 64
-_agrees = WeakKeyDictionary[Captured, dict[int, bool]]()  # with PyTorch, by trace and length
+STEPPED = 256  # the most steps for which PyTorch's answer is taken step by step
+_agrees = WeakKeyDictionary[Captured, dict[int, bool]]()  # with PyTorch, by trace and steps
 
 
-def _generate(predictor: Predictor, captured: Captured, given: np.ndarray, context: int) -> np.ndarray:
-    weights = {
-        name: p.detach().numpy().ravel() for name, p in predictor.named_parameters() if p.requires_grad
-    }
+def _generate(
+    predictor: Predictor, captured: Captured, given: np.ndarray, context: int, seed: int | None
+) -> np.ndarray:
+    """Without a seed, the model's draws are not random."""
+    weights = {name: flat([p]).numpy() for name, p in predictor.named_parameters() if p.requires_grad}
     (count, points, columns), dim = given.shape, predictor.dim
     layout, steps = (
         Layout.of({name: len(w) for name, w in weights.items()}, {}, dim, columns),
         np.arange(points - 1),
     )
     data = Columns(steps, 0, steps >= context, 0, given[:, 1:, :dim], given[:, :-1]).joined()
-    program = compiled(captured, layout, Lanes.TRAJECTORIES, trains=False)
+    program = compiled(captured, layout, lanes_to_generate(captured, count), trains=False)
     workspace = Workspace(program, [Run(captured, data, [points - 1] * count)])
     for name, offset in layout.offsets:
         workspace.state[0, 0, offset : offset + len(weights[name])] = weights[name]
-    workspace.call(np.zeros((1, 1), np.int32), np.zeros((1, 1, 7), np.float32))
+    workspace.set_constants(is_random=seed is not None)
+    workspace.call(np.full((1, 1), seed or 0).astype(np.int32), np.zeros((1, 1, 7), np.float32))
     lanes = [
         group["data"][:, TARGET_COLUMN : TARGET_COLUMN + dim].transpose(2, 0, 1) for group in workspace.groups
     ]
@@ -44,9 +48,9 @@ def _generate(predictor: Predictor, captured: Captured, given: np.ndarray, conte
 
 def _predicted(model: Predictor, x: Tensor) -> Tensor:
     """Each point's successor, as `step` gives it."""
-    if not model.has_step:  # then a step reads the whole past, which would be slow for every one
+    if not model.has_step or (model.has_forward and x.shape[1] > STEPPED):
         points = model(x.clone()).clone()
-        for t in np.unique(np.geomspace(1, x.shape[1], PREFIXES).astype(int)):
+        for t in np.unique(np.geomspace(1, min(x.shape[1], STEPPED), PREFIXES).astype(int)):
             points[:, t - 1] = model(x[:, :t].clone())[:, -1]
         return points
     state, each = None, []
@@ -65,11 +69,13 @@ def _check(task: Task, captured: Captured, points: int) -> bool:
     buffers = Task(model, task.columns).buffers()
     weights = [p for p in model.parameters() if p.requires_grad]
     for x in (*weights, *(buffers[name] for name in captured.inputs)):
-        u = torch.rand(x.shape, generator=generator)  # a vector may be a variance, so it is positive
+        u = torch.rand(
+            x.shape, dtype=x.dtype, generator=generator
+        )  # a vector may be a variance, so it is positive
         x.data = (2 * u - 1) / x[0].numel() ** 0.5 / 2 if x.ndim > 1 and x.numel() else 0.1 + u / 2
     path, context = torch.rand(3, points, task.columns, generator=generator).numpy() - 0.5, points // 2
-    path[..., : model.dim] = _generate(model, captured.bound(buffers), path, context)
-    with torch.no_grad(), seeded(0):
+    path[..., : model.dim] = _generate(model, captured.bound(buffers), path, context, None)
+    with torch.no_grad(), seeded(0), HashedDraws(None) if captured.draws else nullcontext():
         theirs = _predicted(model, torch.from_numpy(path[:, :-1])).numpy()[:, context - 1 :]
     with np.errstate(all="ignore"):
         sound = np.logical_and.accumulate(np.abs(theirs).max(2) < 1e6, 1)
@@ -77,18 +83,17 @@ def _check(task: Task, captured: Captured, points: int) -> bool:
     return bool((error[sound] <= TOLERANCE).all())
 
 
-def generate(predictor: Predictor, given: Tensor, context: int = 1) -> Tensor:
+def generate(predictor: Predictor, given: Tensor, context: int = 1, seed: int = 0) -> Tensor:
     """What `predictor.generate` returns, computed by compiled code. Raises Unsupported where it cannot be."""
     points = given.detach().float().cpu().numpy()
     if points.shape[1] <= context or not len(points):
         raise Unsupported("there is nothing to generate")
-    task, length = Task(predictor, points.shape[2]), points.shape[1]
-    captured = capture(task, length - 1)
-    if captured.holds_at_any_length:
-        length = min(length, CHECKED_POINTS + 2 * captured.reach)
-    verdicts = _agrees.setdefault(captured.shared, {})
-    if length not in verdicts:
-        verdicts[length] = _check(task, captured, length)
-    if not verdicts[length]:
+    task = Task(predictor, points.shape[2])
+    captured = capture(task, points.shape[1] - 1)
+    steps, verdicts = captured.steps_to_check(points.shape[1] - 1), _agrees.setdefault(captured.shared, {})
+    if steps not in verdicts:
+        longer = [agrees for checked, agrees in verdicts.items() if checked > steps]
+        verdicts[steps] = any(longer) or _check(task, captured, steps + 1)
+    if not verdicts[steps]:
         raise Unsupported("its compiled steps differ from PyTorch's")
-    return torch.from_numpy(_generate(predictor, captured, points, context))
+    return torch.from_numpy(_generate(predictor, captured, points, context, seed))

@@ -1,7 +1,7 @@
 """The compiler's picture of a model: what happens to one trajectory at one step.
 
 A node is a flat list of numbers, its features. It is either the same at every step or `stepwise`. Only
-`delay` and `attend` look at other steps, and a cycle through a delay is a recurrence.
+`delay`, `attend` and `pairs` look at other steps, and a cycle through a delay is a recurrence.
 """
 
 import hashlib
@@ -28,6 +28,7 @@ class Node:
     delay           [size], and [size] for the first steps; `detail` counts steps, back if positive
     attend          q, k, v [heads, ·], then dropout's keys [heads] and rate [1]; `detail` is (window, scale).
                     After the result, a feature for each head holds what normalised it
+    pairs           operands [heads, ·]; `detail` is a Formula of front/pairs.py
     parts           none: its `writers` each `put` some features
     sum             none: it starts at zero, and its `writers` each `add_to`, `add_outer` or `add_at` to it
     """

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gil_lightning.engines.adam import CLIP, EPS, KEEP, TAKE1
-from gil_lightning.engines.base import Learner
+from gil_lightning.engines.base import Learner, real_size
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.front.capture import Captured, Columns
 from gil_lightning.engines.fused.program import Layout, Run, Workspace, compiled, zeros
@@ -28,8 +28,8 @@ def _taking_gradients(runs: int) -> np.ndarray:
 
 def layout_of(learner: Learner) -> Layout:
     own, parameters = learner.predictor.per_trajectory, learner.parameters
-    sizes = {name: p.numel() for name, p in parameters.items() if name not in own}
-    own_sizes = {name: p[0].numel() for name, p in parameters.items() if name in own}
+    sizes = {name: real_size(p) for name, p in parameters.items() if name not in own}
+    own_sizes = {name: real_size(p[0]) for name, p in parameters.items() if name in own}
     return Layout.of(sizes, own_sizes, learner.predictor.dim, learner.batch.points.shape[2])
 
 
@@ -39,9 +39,9 @@ def _places(learner: Learner, layout: Layout) -> np.ndarray:
     for name, p in learner.parameters.items():
         if name in learner.predictor.per_trajectory:
             rows = layout.shared + layout.own * np.arange(len(p))[:, None]
-            places.append((rows + offsets[name] + np.arange(p[0].numel())).ravel())
+            places.append((rows + offsets[name] + np.arange(real_size(p[0]))).ravel())
         else:
-            places.append(offsets[name] + np.arange(p.numel()))
+            places.append(offsets[name] + np.arange(real_size(p)))
     return np.concatenate(places)
 
 
@@ -82,10 +82,10 @@ class LaneGroup:
         steps = (torch.tensor(firsts) + torch.arange(count)[:, None]).to(torch.int32)
         return absorb(absorb(torch.zeros_like(seeds), seeds), steps).numpy()
 
-    def gradients(self, weights: Sequence[Tensor], dropout: bool = True) -> list[tuple[float, Tensor]]:
+    def gradients(self, weights: Sequence[Tensor], is_random: bool = True) -> list[tuple[float, Tensor]]:
         """Each learner's loss and gradient at those weights."""
         self._load([each[None] for each in weights])
-        self.workspace.set_constants(dropout)
+        self.workspace.set_constants(is_random)
         [losses] = self.workspace.call(
             self._keys([learner.step for learner in self.learners], 1), _taking_gradients(len(weights))
         )

@@ -26,7 +26,7 @@ class Memory:
         self.align = width if schedule.lanes is Lanes.FEATURES else 1
         self.places: dict[Node, Place] = {}
         self.sizes: dict[str, int] = defaultdict(int, constants=1)  # the first constant scales the loss
-        self.attending = [node for node in schedule.nodes if node.op == "attend"]
+        self.attending = [node for node in schedule.nodes if node.op in ATTENTION - {"attend_back"}]
         self.margin = max((self.lag(node) for node in schedule.nodes if node.op == "delay"), default=0)
         for node in sorted(schedule.nodes, key=lambda node: (node.op != "sum", node.serial)):
             if node.op == "sum":
@@ -80,7 +80,7 @@ class Memory:
             for node in kernel.nodes:
                 made = node.target.node if node.target else node
                 touched[made].append((time, each, kernel))
-                if node.op == "attend_back" or (node.op == "attend" and not each.loops):
+                if node.op in ATTENTION and (node.op.endswith("_back") or not each.loops):
                     depth[made] = float("inf")
                 for i, view in enumerate(node.args):
                     home, chunk = self._home(view.node), CHUNK if kernel in each.chunked else 0
@@ -92,7 +92,9 @@ class Memory:
                         view.node if home is not view.node else node if node.op == "delay" and not i else None
                     )
                     depth[home] = max(depth[home], chunk, self.lag(delay) + (chunk or 1) if delay else 0)
-                    if node.op in ATTENTION and (i in (1, 2) or not each.loops):
+                    if node.op in ATTENTION and (
+                        i in (1, 2) or node.op.startswith("pairs") or not each.loops
+                    ):
                         depth[home] = float("inf")
         starts = {node.args[1].node for node in self.schedule.nodes if node.op == "delay"}
         brief = []

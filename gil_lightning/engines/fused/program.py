@@ -1,12 +1,15 @@
 """A compiled graph, and the memory that one call of it works in."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gil_lightning.engines.fused.back import attention, driver, machine, update
+from gil_lightning.engines.fused import dump
+from gil_lightning.engines.fused.back import attention, driver, machine, pairs, update
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import unit
 from gil_lightning.engines.fused.front.capture import Captured
@@ -59,7 +62,9 @@ class Program:
     layout: Layout
     run: Any
     offsets: dict[int, int]  # of each constant and table, by its place among the captured nodes
-    checked: set[Any] = field(default_factory=set)  # the uses in which it has agreed with autograd
+    checked: dict[Any, int] = field(
+        default_factory=dict
+    )  # by use, the steps for which it agreed with autograd
 
 
 _programs: dict[Any, Program] = {}
@@ -74,9 +79,10 @@ def compiled(captured: Captured, layout: Layout, lanes: Lanes, trains: bool) -> 
         offsets = {
             i: memory.places[twin].offset for i, twin in enumerate(twins.values()) if twin.values is not None
         }
-        _programs[key] = Program(
-            memory, layout, machine.load(str(driver.Driver(memory, layout.shared))), offsets
-        )
+        text = str(driver.Driver(memory, layout.shared))
+        if folder := os.environ.get(dump.VARIABLE):
+            dump.write(Path(folder), captured, memory.schedule, text)
+        _programs[key] = Program(memory, layout, machine.load(text), offsets)
     return _programs[key]
 
 
@@ -120,16 +126,19 @@ class Workspace:
             "owners": (self.owners, np.int64, LANES),
         }
         by_steps = program.memory.attending if self.lanes is Lanes.STEPS else []
-        self._scratch = [zeros(attention.scratch_vectors(node, blocks), LANES) for node in by_steps]
+        self._scratch = [
+            zeros((attention if node.op == "attend" else pairs).scratch_vectors(node, blocks), LANES)
+            for node in by_steps
+        ]
 
-    def set_constants(self, dropout: bool = True) -> None:
-        """Without `dropout`, torch's own keeps every unit, and still scales it."""
+    def set_constants(self, is_random: bool = True) -> None:
+        """Unless `is_random`, the model's draws from torch's generator are those of `HashedDraws(None)`."""
         for lane, r in enumerate(self.owners[: self.constants.shape[1]]):
             self.constants[0, lane] = self.runs[r].scale
             for i, offset in self.program.offsets.items():
                 if (node := self.runs[r].captured.nodes[i]).op == "constant":
                     self.constants[offset : offset + node.size, lane] = (
-                        node.values if dropout or node.detail != "rate" else 0
+                        node.values if is_random or node.detail != "rate" else 0
                     )
 
     def _in_lanes(self, rows: list[np.ndarray], pad: int) -> np.ndarray:
@@ -147,7 +156,7 @@ class Workspace:
         table = np.zeros((run.data.shape[1], self.program.memory.sizes["tables"] or 1), np.float32)
         for i, offset in self.program.offsets.items():
             if (node := run.captured.nodes[i]).op == "table":
-                table[:, offset : offset + node.size] = node.values
+                table[:, offset : offset + node.size] = node.values[: len(table)]
         return table
 
     def _group(self, members: list[tuple[int, int]]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from gil_lightning.engines.fused.graph import LEAVES, Graph, Node, View, ordered
 
 CHUNK = 16
 HOLDERS = {"parts", "sum", "gradient", "output"}  # their writers do the work
-ATTENTION = {"attend", "attend_back"}
+ATTENTION = {"attend", "attend_back", "pairs", "pairs_back"}
 
 
 class Lanes(Enum):
@@ -73,6 +73,9 @@ class Schedule:
             if not node.stepwise and (node.op in ("sum", "first") or not late.isdisjoint(node.sources)):
                 late.add(node)
             stages[(1 if node in forward else 2) if node.stepwise else 3 * (node in late)].append(node)
+        timeless = {source.op for node in stages[0] + stages[3] for source in (node, *node.sources)}
+        # Whether what is the same at every step is also the same for every trajectory, and so is done once.
+        self.is_shared = not timeless & {"own", "trajectory"}
         self.passes = [
             Pass(self._kernels(stages[0])),
             *self._loops(stages[1], backward=False),

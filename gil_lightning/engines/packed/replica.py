@@ -10,7 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from gil_lightning.engines.base import Learner, Unsupported
 from gil_lightning.engines.operator_trace import OperatorTrace
 from gil_lightning.engines.operators import copy_of, has_gradient_hooks, tensors_of, without_onednn
-from gil_lightning.engines.packed.hashing import Hashed
+from gil_lightning.engines.sampling import HashedDraws
 from gil_lightning.models.draws import Draws
 from gil_lightning.objectives.base import Batch
 
@@ -50,7 +50,7 @@ class Replica:
 
     def derivative(self, steady: bool = False) -> list[Tensor]:
         """Its share of the learner's loss, then that share's gradient for each trained parameter."""
-        objective, hashed = self.learner.objective, Hashed(None if steady else self.draws)
+        objective, hashed = self.learner.objective, HashedDraws(None if steady else self.draws)
         with torch.enable_grad(), without_onednn(), sdpa_kernel(SDPBackend.MATH), hashed:
             loss = objective(self.model, self.batch, self.draws, self.learner.input_noise).sum() * self.share
             gradients = torch.autograd.grad(loss, self.trained, materialize_grads=True)

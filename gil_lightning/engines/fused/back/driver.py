@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from gil_lightning.engines.fused.back import attention, elementwise, products, step_attention, update
+from gil_lightning.engines.fused.back import attention, elementwise, pairs, products, step_attention, update
 from gil_lightning.engines.fused.back.code import Code, Int, Module
 from gil_lightning.engines.fused.back.machine import LANES, X86
 from gil_lightning.engines.fused.back.routine import Routine, block_offset, unit
@@ -31,6 +31,8 @@ KERNELS: dict[str, Emit] = {
     **dict.fromkeys(("own", "own_gradient"), elementwise.own),
     "linear": products.linear,
     "add_outer": products.outer,
+    "pairs": pairs.pairs,
+    "pairs_back": pairs.pairs_back,
 }
 
 
@@ -65,14 +67,23 @@ class Driver:
         frame["key"] = code.at(frame["keys"], epoch * LANES)
         if self.lanes is Lanes.RUNS:
             update.spread_weights(code, frame, self.shared)
+        passes, is_shared = self.memory.schedule.passes, self.memory.schedule.is_shared
+        ends_once = is_shared and self.lanes is Lanes.STEPS  # the others must sum in one order
+        if is_shared:
+            self._pass(passes[0])
+        if ends_once:
+            self._clear(frame["work"], self.memory.sizes["sums"])
         with code.loop(0, frame["group count"]) as group:
             record = code.at(frame["groups"], group * (len(GROUP_POINTERS) + len(GROUP_INTEGERS)), "i64")
             frame |= self._record(record, GROUP_POINTERS, GROUP_INTEGERS)
-            self._clear(frame["work"], self.memory.sizes["sums"])
-            for each in self.memory.schedule.passes:
+            if not ends_once:
+                self._clear(frame["work"], self.memory.sizes["sums"])
+            for each in passes[is_shared : len(passes) - ends_once]:
                 self._pass(each)
             if trains and self.lanes is Lanes.FEATURES:
                 update.add_trajectory(code, frame, self.shared)
+        if ends_once:
+            self._pass(passes[-1])
         if trains and self.lanes is not Lanes.FEATURES:
             update.add_lanes(code, frame, self.shared, in_order=self.lanes is not Lanes.STEPS)
         if trains:
@@ -92,11 +103,11 @@ class Driver:
         routine.finish()
 
     def _pass(self, each: Pass) -> None:
-        code, blocks = self.code, self.frame["blocks"]
         if not each.loops:
             for kernel in each.kernels:
                 self._call(kernel, 0)
             return
+        code, blocks = self.code, self.frame["blocks"]
         self._prepare(each)
         with code.loop(*((blocks - 1, -1, -1) if each.backward else (0, blocks))) as block:
             for kernel in each.kernels:
@@ -124,7 +135,7 @@ class Driver:
                 lag = memory.lag(node)
                 with code.loop(*((blocks, blocks + lag) if node.detail < 0 else (-lag, 0))) as block:
                     self._call(Kernel("start", [node]), block)
-            if node.op == "attend_back" and node in nodes:
+            if node.op in ("attend_back", "pairs_back") and node in nodes:
                 with code.loop(0, blocks) as block:
                     place = memory.places[node]
                     self._clear(

@@ -12,6 +12,11 @@ from gil_lightning.models.draws import FIRST_MULTIPLIER, GOLDEN, SECOND_MULTIPLI
 LOG2_E = 1 / math.log(2)
 EXP2 = (1.8775767e-3, 8.9893397e-3, 5.5826318e-2, 2.4015361e-1, 6.9315308e-1, 1.0)  # minimax on [0, 1]
 ERF = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0)  # Abramowitz and Stegun, 7.1.26
+# Giles, "Approximating the erfinv function", 2011.
+ERFINV_MIDDLE = [2.81022636e-8, 3.43273939e-7, -3.5233877e-6, -4.39150654e-6, 2.1858087e-4]
+ERFINV_MIDDLE += [-1.25372503e-3, -4.17768164e-3, 0.246640727, 1.50140941]
+ERFINV_TAILS = [-2.00214257e-4, 1.00950558e-4, 1.34934322e-3, -3.67342844e-3, 5.73950773e-3]
+ERFINV_TAILS += [-7.6224613e-3, 9.43887047e-3, 1.00167406, 2.83297682]
 PI = (3.140625, 9.67502593994140625e-4, 1.509957990978376432e-7)  # in parts, whose multiples are exact
 
 
@@ -91,6 +96,14 @@ def erf(x: Vec) -> Vec:
     return (1 - tail).call("copysign", x)
 
 
+def erfinv(x: Vec) -> Vec:
+    w = -log((1 - x) * (x + 1))
+    factor = (w < 5).choose(
+        _polynomial(w - 2.5, ERFINV_MIDDLE), _polynomial(w.call("sqrt") - 3, ERFINV_TAILS)
+    )
+    return x * (w < math.inf).choose(factor, w)
+
+
 def tanh(x: Vec) -> Vec:
     return 1 - 2 / (exp2(x * (2 * LOG2_E)) + 1)
 
@@ -111,7 +124,10 @@ def fraction(key: Vec) -> Vec:
 COMPARISONS: dict[str, Any] = {"lt": operator.lt, "le": operator.le, "eq": Vec.equals}
 FORMULAS: dict[str, Callable[..., Vec]] = {
     **dict.fromkeys(("copy", "stop", "put", "add_to"), lambda x: x),
-    **{function.__name__: function for function in (exp, expm1, log, log1p, atan, erf, tanh, fraction)},
+    **{
+        function.__name__: function
+        for function in (exp, expm1, log, log1p, atan, erf, erfinv, tanh, fraction)
+    },
     "tangent": lambda x, slope: x.code.vec(0),
     "add": operator.add,
     "sub": operator.sub,

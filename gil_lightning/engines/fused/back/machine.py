@@ -27,16 +27,19 @@ def _machine() -> Any:
     return target.create_target_machine(NAME, FEATURES, opt=2, codemodel="jitdefault", jit=True)
 
 
-def _compile(text: str) -> bytes:
-    announce("compiling")
-    machine, module = _machine(), llvm.parse_assembly(text)
+def _module(text: str, machine: Any) -> Any:
+    module = llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     passes = llvm.create_new_module_pass_manager()  # the text is tiled and unrolled as it should be
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
-    return machine.emit_object(module)
+    return module
+
+
+def assembly(text: str) -> str:
+    return (machine := _machine()).emit_assembly(_module(text, machine))
 
 
 def _object(text: str) -> bytes:
@@ -46,7 +49,8 @@ def _object(text: str) -> bytes:
         stored = file.read_bytes()
         if hashlib.sha256(stored[DIGEST:]).digest() == stored[:DIGEST]:
             return stored[DIGEST:]
-    code = _compile(text)
+    announce("compiling")
+    code = (machine := _machine()).emit_object(_module(text, machine))
     with suppress(OSError):
         file.write_bytes(hashlib.sha256(code).digest() + code)
     return code

@@ -10,13 +10,28 @@ import torch
 from torch import Tensor
 
 from gil_lightning.engines.fused.front import attention
-from gil_lightning.engines.fused.front.proxies import Untraceable, floats, has_proxies, untraced
-from gil_lightning.engines.fused.front.tracer import RULES, NoRule, Tracer, rule
+from gil_lightning.engines.fused.front.proxies import (
+    CARRIERS,
+    Untraceable,
+    as_indices,
+    floats,
+    has_proxies,
+    untraced,
+)
+from gil_lightning.engines.fused.front.tracer import (
+    COMPLEX_RULES,
+    RULES,
+    NoRule,
+    Tracer,
+    as_view_of,
+    in_torch,
+    rule,
+)
 
 
 def formula(tracer: Tracer, op: str, *operands: Any) -> Tensor:
-    if any(map(attention.are_scores, operands)):
-        return attention.changed(tracer, op, operands)
+    if axes := attention.paired_axes(tracer, operands):
+        return attention.changed(tracer, op, operands, axes)
     with untraced():
         return tracer.record(op, [floats(x)[..., None] for x in operands])[..., 0]
 
@@ -37,6 +52,7 @@ for _op in (
     "cos",
     "atan",
     "erf",
+    "erfinv",
     "abs",
     "floor",
 ):
@@ -51,7 +67,7 @@ _simple("maximum", "bitwise_or", "__or__")
 
 @rule("detach")
 def _detach(tracer: Tracer, x: Tensor) -> Tensor:
-    twin = formula(tracer, "stop", x)
+    twin = as_view_of(x, formula(tracer, "stop", x))
     tracer.detached.append((twin, floats(twin).tobytes()))
     return twin
 
@@ -112,12 +128,32 @@ def _to(tracer: Tracer, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """Doubles are computed as floats."""
     given = [a.dtype if isinstance(a, Tensor) else a for a in (*args, *kwargs.values())]
     dtype = next((a for a in given if isinstance(a, torch.dtype)), x.dtype)
-    if not has_proxies(x) or dtype in (torch.float32, torch.float64):
+    if dtype in (torch.int32, torch.int64) and has_proxies(x):
+        return as_indices(x if x.dtype == torch.int64 else x.trunc())
+    if dtype in CARRIERS or not has_proxies(x):
         with untraced():
-            return x.to(dtype, copy=True)
+            return (torch.from_numpy(floats(x)) if x.dtype == torch.int64 else x).to(dtype, copy=True)
     if dtype != torch.bool:
         raise Untraceable(f"converts to {dtype}")
     return x != 0
+
+
+COMPLEX_RULES |= dict.fromkeys(("to", "_to_copy", "type_as"), _to)
+
+
+def _triangle(name: str) -> None:
+    @rule(name)
+    def keep(tracer: Tracer, x: Tensor, diagonal: int = 0) -> Tensor:
+        if attention.are_scores(x):
+            return torch.where(getattr(torch.ones(x.shape[-2:], dtype=torch.bool), name)(diagonal), x, 0.0)
+        with untraced():
+            return getattr(x, name)(diagonal)
+
+    COMPLEX_RULES[name] = keep
+
+
+_triangle("tril")
+_triangle("triu")
 
 
 @rule("softplus")
@@ -159,6 +195,11 @@ def _round(x: Tensor) -> Tensor:
     return torch.where(up - x == 0.5, (up * 0.5).floor() * 2, up)
 
 
+def _logaddexp(x: Tensor, y: Tensor) -> Tensor:
+    top = torch.maximum(x, y)
+    return top + softplus(torch.where(x == y, 0.0, torch.minimum(x, y) - top))
+
+
 softplus = torch.nn.functional.softplus
 IN_TORCH: dict[str, Callable[..., Tensor]] = {
     "neg": lambda x: x * -1,
@@ -194,6 +235,15 @@ IN_TORCH: dict[str, Callable[..., Tensor]] = {
     "sinh": lambda x: (x.expm1() - (-x).expm1()) / 2,
     "cosh": lambda x: (x.exp() + (-x).exp()) / 2,
     "asinh": lambda x: torch.where(x < 0, -1.0, 1.0) * (torch.where(x < 0, -x, x) + (x * x + 1).sqrt()).log(),
+    "asin": lambda x: (x / ((1 - x) * (1 + x)).sqrt()).atan(),
+    "acos": lambda x: 2 * ((1 - x) / (1 + x)).sqrt().atan(),
+    "acosh": lambda x: (x + (x - 1).sqrt() * (x + 1).sqrt()).log(),
+    "atanh": lambda x: (x.log1p() - (-x).log1p()) / 2,
+    "erfc": lambda x: 1 - x.erf(),
+    "frac": lambda x: x - x.trunc(),
+    "fmod": lambda x, y: x.sign() * _remainder(x.abs(), abs(y)),
+    "floor_divide": lambda x, y: torch.div(x, y, rounding_mode="floor"),
+    "logaddexp": _logaddexp,
     "atan2": _atan2,
     "hypot": lambda x, y: (x * x + y * y).sqrt(),
     "silu": lambda x: x * x.sigmoid(),
@@ -218,6 +268,9 @@ def reduced_axes(x: Tensor, dim: Any) -> list[int]:
 
 def _reduce(tracer: Tracer, op: str, x: Tensor, dim: Any, keepdim: bool) -> Tensor:
     axes = reduced_axes(x, dim)
+    if attention.are_scores(x):
+        result = attention.reduced(tracer, op, x, axes)
+        return result if keepdim else result.squeeze(axes)
     with untraced():
         rows = np.moveaxis(floats(x), axes, range(-len(axes), 0))
         rows = rows.reshape(*rows.shape[: x.ndim - len(axes)], -1)
@@ -235,24 +288,25 @@ def _amax(tracer: Tracer, x: Tensor, dim: Any = None, keepdim: bool = False) -> 
     return _reduce(tracer, "largest", x, dim, keepdim)
 
 
-def _extreme(pair: Any, over: Any) -> Callable[..., Any]:
+def _extreme(pair: Any, over: Any, place: Any) -> Callable[..., Any]:
     def either(tracer: Tracer, x: Tensor, other: Any = None, keepdim: bool = False) -> Any:
         if isinstance(other, Tensor):
             return pair(x, other)
         if other is None:
             return over(x, [])
-        values = over(x, other, True).detach()  # of equal ones, the first gets the whole gradient
-        ties = (x == values).movedim(other, -1)
-        is_first = ties * (ties @ torch.ones(ties.shape[-1], ties.shape[-1]).triu() == 1)
-        values = values + formula(tracer, "tangent", x, is_first.movedim(-1, other)).sum(other, True)
-        values = values if keepdim else values.squeeze(other)
-        return values, tracer.trace.poison(values.shape, "uses the place of a maximum or minimum")
+        if attention.are_scores(x):
+            values = over(x, other, keepdim)
+            return values, as_indices(tracer.trace.poison(values.shape, "uses the place of a largest score"))
+        first = place(x, other, True)  # of equal ones, it gets the whole gradient
+        is_first = (first.movedim(other, -1) == torch.arange(x.shape[other])).movedim(-1, other)
+        values = torch.where(is_first, x, 0.0).sum(other, keepdim)
+        return values, first if keepdim else first.squeeze(other)
 
     return either
 
 
-rule("max")(_extreme(torch.maximum, torch.amax))
-rule("min")(_extreme(torch.minimum, torch.amin))
+rule("max")(_extreme(torch.maximum, torch.amax, torch.argmax))
+rule("min")(_extreme(torch.minimum, torch.amin, torch.argmin))
 
 
 def _count(x: Tensor, dim: Any) -> int:
@@ -288,8 +342,8 @@ def _logsumexp(x: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
 
 @rule("softmax", "_softmax", "_safe_softmax")
 def _softmax(tracer: Tracer, x: Tensor, dim: int, *_: Any, **__: Any) -> Tensor:
-    if attention.are_scores(x):
-        return attention.softmax(tracer, x, dim)
+    if attention.are_scores(x) and (soft := attention.softmax(tracer, x, dim)) is not None:
+        return soft
     powers = (x - x.detach().amax(dim, True)).exp()
     return powers * powers.sum(dim, True).reciprocal()
 
@@ -306,6 +360,7 @@ IN_TORCH |= {
     "norm": _norm,
     "logsumexp": _logsumexp,
     "log_softmax": lambda x, dim, dtype=None: x - _logsumexp(x, dim, True),
+    "any": lambda x, dim=(), keepdim=False: (x != 0).amax(dim, keepdim),
+    "all": lambda x, dim=(), keepdim=False: (x != 0).amin(dim, keepdim),
 }
-for _name, _function in IN_TORCH.items():
-    RULES[_name] = lambda tracer, *args, _function=_function, **kwargs: _function(*args, **kwargs)
+RULES |= in_torch(IN_TORCH)

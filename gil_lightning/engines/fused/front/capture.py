@@ -1,5 +1,6 @@
 """Traces a predictor with its objective, or with its predictions fed back to generate."""
 
+import math
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -12,22 +13,32 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gil_lightning.engines.base import Unsupported
-from gil_lightning.engines.fused.front import hidden_state, layers, torch_gradients  # noqa: F401  (they add rules)
+from gil_lightning.engines.base import Unsupported, real_size
+from gil_lightning.engines.fused.front import (  # noqa: F401  (most only add rules)
+    complex_numbers,
+    fourier,
+    hidden_state,
+    layers,
+    matrices,
+    noise,
+    selection,
+    torch_gradients,
+)
 from gil_lightning.engines.fused.front.proxies import Untraceable, floats
 from gil_lightning.engines.fused.front.rolling import LoopRoller
 from gil_lightning.engines.fused.front.task import Task
 from gil_lightning.engines.fused.front.trace import Trace
-from gil_lightning.engines.fused.front.tracer import LIBRARIES, Tracer
+from gil_lightning.engines.fused.front.tracer import LIBRARIES, Needs, Tracer
 from gil_lightning.engines.fused.graph import Graph, Node, View, cloned, fingerprint, ordered, reachable
 from gil_lightning.engines.operators import has_gradient_hooks, tensors_of
 from gil_lightning.models.draws import Draws
 from gil_lightning.models.predictor import Predictor
 
 SHORT, LONG, LONG_GENERATING = 16, 1024, 256  # steps, for traces of models that treat all steps alike
+CHECKED = 40  # steps that are compared with PyTorch, past those that a graph treats specially
 KEPT = 256
 _traces: dict[Any, "Captured | str"] = {}  # each trace or refusal by its task's key, the latest last
-_enough: dict[Any, tuple[int, str]] = {}  # for such a model, the steps that gave the same graph as all did
+_alike: dict[Any, tuple[int, int, str]] = {}  # by outline: two lengths with one graph, and its fingerprint
 
 
 class Columns(NamedTuple):
@@ -53,14 +64,23 @@ class Captured:
     result: View  # each step's errors, or its predictions
     step: View
     reach: int  # the furthest step back that it reads, or the latest that it treats specially
+    steps: int  # that were traced
     inputs: tuple[str, ...] = ()  # the buffers whose values `bound` fills in
-    holds_at_any_length: bool = False  # no step beyond the trace can differ
+    has_foreign_code: bool = True  # a user's, which may do anything with the size of its input
+    alike_up_to: float = 0  # the model is known to compute this graph at any length up to this one
     template: "Captured | None" = None  # what it was bound from
 
     @property
     def shared(self) -> "Captured":
         """The one object that stands for this trace, whatever the buffers hold."""
         return self.template or self
+
+    def steps_to_check(self, steps: int, context: int = 0) -> int:
+        """How many of those steps must be compared with PyTorch, to know that the graph is right for all."""
+        enough = context + CHECKED + 2 * self.reach
+        if not self.has_foreign_code:
+            return min(steps, enough)
+        return min(steps, max(enough, self.steps)) if steps <= self.shared.alike_up_to else steps
 
     def bound(self, buffers: Mapping[str, Tensor]) -> "Captured":
         """The same graph, with the present values of those buffers as its constants."""
@@ -90,6 +110,11 @@ class Captured:
 
     def leaves(self, op: str) -> list[Node]:
         return [node for node in self.nodes if node.op == op]
+
+    @property
+    def draws(self) -> bool:
+        """Whether the model draws from torch's generator."""
+        return any(node.detail == "rate" for node in self.leaves("constant"))
 
     @property
     def treats_steps_alike(self) -> bool:
@@ -124,6 +149,8 @@ def _run(task: Task, model: Predictor, trace: Trace, given: Columns, draws: Draw
     if objective is None or objective.feeds_back:
         last = trace.pinned(torch.cat([torch.zeros_like(now[:, :1]), predictions[:, :-1, :dim]], 1))
         if objective:
+            if not torch.is_inference_mode_enabled():
+                last.requires_grad_()  # a model may ask whether its input has a gradient
             flat = (each.flatten(0, 1) for each in (now, last, given.forcing))
             last = objective.feed(*flat).view(now.shape)
         now = torch.where(given.fed, last, now)
@@ -133,28 +160,35 @@ def _run(task: Task, model: Predictor, trace: Trace, given: Columns, draws: Draw
     return objective.errors(model, predictions, given.target, given.counted)
 
 
-def _trace(task: Task, model: Predictor, steps: int, inputs: Collection[str]) -> Captured:
+def _trace(task: Task, model: Predictor, steps: int, inputs: Collection[str], needs: set[str]) -> Captured:
     """Traces `model`, a copy of the task's. Its trained weights and the buffers `inputs` become proxies."""
     trace, proxies, first = Trace(2, steps), {}, 0
     originals, substitutes = tensors_of(task.predictor), {}
     for name, x in tensors_of(model).items():
+        is_trained = False
         if name in inputs:
             proxies[name] = trace.leaf("buffer", x.numel(), name, False, stepwise=False).view(x.shape)
         elif name in originals and isinstance(x, nn.Parameter) and originals[name].requires_grad:
             own = name in model.per_trajectory and task.objective is not None
             shape = (trace.count, *x.shape[1:]) if own else x.shape
-            size = x[0].numel() if own else x.numel()
+            size, is_trained = real_size(x[0] if own else x), task.objective is not None
             leaf = trace.leaf("own" if own else "weight", size, name, own, stepwise=False)
-            proxies[name] = leaf.view(shape)
+            proxies[name] = (
+                torch.view_as_complex(leaf.view(*shape, 2)) if x.is_complex() else leaf.view(shape)
+            )
         else:
             continue
-        x.requires_grad_(False).data = substitutes[id(originals[name])] = proxies[name].clone()
+        x.requires_grad_("autograd" in needs and is_trained).data = substitutes[id(originals[name])] = (
+            proxies[name].clone()
+        )
     parts = []
     for size in (1, 1, 1, 1, model.dim, task.columns):
         parts.append(trace.leaf("data", size, first))
         first += size
     draws = _draws(trace, trace.leaf("trajectory", 1, stepwise=False).view(-1)) if task.objective else None
-    with hidden_state.no_python_randomness(), (tracer := Tracer(trace, substitutes)).tracing():
+    tracer = Tracer(trace, substitutes, "autograd" in needs)
+    tracer.noise = noise.Noise(trace, task) if "noise" in needs else None
+    with hidden_state.no_python_randomness(), tracer.tracing():
         result = _run(task, model, trace, Columns(*parts), draws)
     after = tensors_of(model)
     for name, before in proxies.items():
@@ -165,23 +199,27 @@ def _trace(task: Task, model: Predictor, steps: int, inputs: Collection[str]) ->
     end = trace.placeholder(model.dim)[1](result)
     graph = Graph()
     roller = LoopRoller(trace, graph, graph.node("data", 1, [], 0, stepwise=True))
-    return Captured(roller.roll(end), roller.step, roller.reach, tuple(inputs))
+    return Captured(roller.roll(end), roller.step, roller.reach, steps, tuple(inputs))
 
 
-def _stateless(task: Task, steps: int, inputs: Collection[str]) -> Captured:
+def _stateless(task: Task, steps: int, inputs: Collection[str], *needs: str) -> Captured:
     """The trace of a model that keeps no state. It may fill a cache, if its second call computes the same."""
     model = task.copy_of_model()
     before = hidden_state.snapshot(model, inputs)
-    captured = _trace(task, model, steps, inputs)
+    try:
+        captured = _trace(task, model, steps, inputs, set(needs))
+    except Needs as more:
+        return _stateless(task, steps, inputs, *needs, *more.args)
     if changed := hidden_state.changes(before, before := hidden_state.snapshot(model, inputs)):
         with suppress(Untraceable):
-            is_same = captured.equals(_trace(task, model, steps, inputs))
+            is_same = captured.equals(_trace(task, model, steps, inputs, set(needs)))
             if is_same and not hidden_state.changes(before, hidden_state.snapshot(model, inputs)):
                 changed = []
     if changed:
         raise Untraceable(f"keeps {changed[0]} from one call to the next")
     if task.objective:
         task.refuse_custom_backward(steps)
+    captured.has_foreign_code = task.outline().has_foreign_code
     return captured
 
 
@@ -199,44 +237,55 @@ def _cached(key: Any, make: Callable[[], Captured]) -> Captured:
     return found
 
 
-def _shortest(task: Task, steps: int, traced: Callable[[int], Captured]) -> Captured:
-    """The shortest trace that gives the graph of `steps` steps, since a long one is slow to make.
+def _rounded_up(steps: int) -> int:
+    """The length at which so many steps are traced, so that few traces serve all lengths."""
+    return min(max(SHORT, 1 << (steps - 1).bit_length()), math.ceil(steps / LONG) * LONG)
 
-    What is not traced is still checked against PyTorch before the code is used.
-    """
+
+def _uniform(task: Task, length: int, traced: Callable[[int], Captured]) -> Captured:
+    """A short trace that gives the graph of `length` steps, since a long one is slow to make."""
 
     def suffices(captured: Captured, steps: int) -> bool:
         return captured.treats_steps_alike and 2 * captured.reach < steps
 
-    if steps <= SHORT:
-        return traced(steps)
     if task.settles() and suffices(captured := traced(SHORT), SHORT):
-        captured.holds_at_any_length = True
+        captured.alike_up_to = math.inf
         return captured
-    outline, long = task.outline(), LONG if task.objective else LONG_GENERATING
-    alike = outline, min(steps, long)
-    if alike not in _enough or traced(_enough[alike][0]).fingerprint != _enough[alike][1]:
-        captured = traced(min(steps, long))
-        for enough in (SHORT, long // 2):
+    outline, length = task.outline(), max(length, 2 * SHORT)
+    enough, longest, known = _alike.get(outline, (0, 0, ""))
+    if not enough < length <= longest or traced(enough).fingerprint != known:
+        captured, longest = traced(length), length
+        for enough in (SHORT, length // 2):
             with suppress(Untraceable):
-                if suffices(captured, enough) and enough < steps and captured.equals(traced(enough)):
-                    _enough[alike] = enough, captured.fingerprint
+                if suffices(captured, enough) and captured.equals(traced(enough)):
                     break
         else:
-            return traced(steps)
-    captured = traced(_enough[alike][0])
-    captured.holds_at_any_length = not outline.has_foreign_code
+            raise Untraceable("does not treat all steps alike")
+        _alike[outline] = enough, longest, captured.fingerprint
+    captured = traced(enough)
+    captured.alike_up_to = max(captured.alike_up_to, longest)
     return captured
 
 
 def _with_inputs(task: Task, steps: int, inputs: tuple[str, ...]) -> Captured:
-    """A trace that serves for any values of the buffers `inputs`."""
-    key = task.key(inputs), inputs
+    """A trace that serves for `steps` steps, and for any values of the buffers `inputs`."""
+    key, length = (task.key(inputs), inputs), _rounded_up(steps)
 
     def traced(steps: int) -> Captured:
         return _cached((key, "traced", steps), lambda: _stateless(task, steps, inputs))
 
-    return _cached((key, steps), lambda: _shortest(task, steps, traced))
+    def by_length() -> Captured:
+        with suppress(Exception):
+            captured = traced(length)
+            if not captured.has_foreign_code or steps == length or task.ignores_length(steps, length):
+                return captured
+        return traced(steps)
+
+    if steps >= SHORT:
+        with suppress(Exception):  # at another length than its data's, a model may raise anything
+            long = min(length, LONG if task.objective else LONG_GENERATING)
+            return _cached((key, "uniform", long), lambda: _uniform(task, long, traced))
+    return _cached((key, steps), by_length)
 
 
 def _most_general(task: Task, steps: int) -> Captured:
@@ -269,9 +318,9 @@ def capture(task: Task, steps: int) -> Captured:
     """The task's graph, for trajectories of up to `steps` steps. Raises Unsupported."""
     try:
         for name, p in task.predictor.named_parameters():
-            if p.dtype != torch.float32 or p.device.type != "cpu":
-                kind = "complex" if p.is_complex() else f"{p.dtype} on {p.device}"
-                raise Untraceable(f"has a weight that is {kind}, {name.removeprefix('network.')}")
+            if p.dtype not in (torch.float32, torch.complex64) or p.device.type != "cpu":
+                name = name.removeprefix("network.")
+                raise Untraceable(f"has a weight that is {p.dtype} on {p.device}, {name}")
         if task.objective and has_gradient_hooks(task.predictor):
             raise Untraceable("has a hook on its gradients")
         with torch.random.fork_rng(devices=[]), torch.inference_mode(False):

@@ -1,6 +1,7 @@
 """Rules for matrix products, convolutions, normalisation, dropout and whatever runs along the steps."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import linear, pad
 
 from gil_lightning.engines.fused.front import attention
-from gil_lightning.engines.fused.front.proxies import Untraceable, floats, has_proxies, untraced
+from gil_lightning.engines.fused.front.proxies import Untraceable, as_indices, floats, has_proxies, untraced
 from gil_lightning.engines.fused.front.tracer import NoRule, Tracer, rule
 
 
@@ -36,11 +37,18 @@ def _spans_steps(tracer: Tracer, rows: Tensor) -> bool:
 @rule("bmm")
 def _bmm(tracer: Tracer, left: Tensor, right: Tensor) -> Tensor:
     if attention.are_scores(left):
-        return attention.attend(tracer, attention.opened(tracer, left), right)
+        return attention.weighed(tracer, left, right)
+    if attention.are_scores(right):
+        return attention.weighed(tracer, right.mT, left.mT).mT.contiguous()
+    for weights, values in ((left, right), (right.mT, left.mT)):  # a sum over the steps, with fixed weights
+        is_over_steps = weights.shape[1] == weights.shape[2] and _spans_steps(tracer, values)
+        if is_over_steps and tracer.trace.proxies.open(weights).step.max() < 0:
+            y = attention.weighed(tracer, weights, values)
+            return y if weights is left else y.mT.contiguous()
     right = right.mT
     if _spans_steps(tracer, left) and _spans_steps(tracer, right):
         found = attention.Scores(floats(left).copy(), floats(right).copy())
-        return attention.new(tracer, found, found.shape)
+        return attention.new(tracer, found, (*left.shape[:2], right.shape[1]))
     sides = [(left, right), (right, left)]
     for x, weight in sides if has_proxies(right) else sides[::-1]:  # a first state of zeros is no matrix
         if (floats(weight) == floats(weight)[0]).all() and (
@@ -165,6 +173,8 @@ def _dropout(tracer: Tracer, x: Tensor, p: float, train: bool) -> Tensor:
         raise NoRule
     if attention.are_scores(x):
         return attention.dropped(tracer, x, p)
+    if tracer.trace.proxies.open(x).step.max() < 0:  # of weights, or a mask that all steps share
+        return x * (torch.empty(x.shape).bernoulli_(1 - p) / (1 - p))
     with untraced():
         draw = tracer.trace.record("uniform", [floats(x)[..., None]])[..., 0]
     return x * ((draw >= tracer.trace.number("rate", p)) * tracer.trace.number("setting", 1 / (1 - p)))
@@ -178,31 +188,41 @@ def scan(tracer: Tracer, first: Tensor, step: Callable[[Tensor], Tensor]) -> Ten
 
 
 def _running(combine: Callable[[Tensor, Tensor], Tensor], first: float) -> Callable[..., Tensor]:
+    """The rule for an operator such as cumsum. Along the steps, some starting values may come before them."""
+
     def run(tracer: Tracer, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
         trace, origins = tracer.trace, tracer.trace.proxies.open(x.movedim(dim, -1))
+        if attention.are_scores(x):
+            raise NoRule
         if origins.step.max() < 1 or (origins.step.max(-1) == origins.step[..., 0]).all():  # along features
-            parts = list(x.unbind(dim))
-            for i in range(1, len(parts)):
-                parts[i] = combine(parts[i - 1], parts[i])
-            return torch.stack(parts, dim)
-        owners = origins.trajectory.max(-1).ravel()
-        if (
-            x.shape[dim] != trace.steps
-            or len(set(np.bincount(owners + 1, minlength=2)[1:])) > 1
-            or owners.min() < 0
-        ):
+            return torch.stack(list(accumulate(x.unbind(dim), combine)), dim)
+        owners, before = origins.trajectory.max(-1).ravel(), x.shape[dim] - trace.steps
+        if before < 0 or len(set(np.bincount(owners + 1, minlength=2)[1:])) > 1 or owners.min() < 0:
             raise NoRule
         order = torch.from_numpy(np.argsort(owners, kind="stable"))
-        rows = x.movedim(dim, -1).reshape(-1, trace.steps)[order].view(trace.count, -1, trace.steps).mT
-        start = torch.full((trace.count, rows.shape[2]), first)
-        result = scan(tracer, start, lambda before: combine(before, rows)).mT.reshape(-1, trace.steps)
+        rows = x.movedim(dim, -1).reshape(-1, x.shape[dim])[order].view(trace.count, -1, x.shape[dim]).mT
+        starts = list(accumulate(rows[:, :before].unbind(1), combine))
+        start = starts[-1] if starts else torch.full((trace.count, rows.shape[2]), first)
+        result = scan(tracer, start, lambda state: combine(state, rows[:, before:]))
+        result = torch.cat([*(each[:, None] for each in starts), result], 1).mT.reshape(-1, x.shape[dim])
         return result[order.argsort()].view(origins.step.shape).movedim(-1, dim).contiguous()
 
     return run
 
 
+def _running_extreme(name: str, keeps: Callable[[Tensor, Tensor], Tensor], first: float) -> None:
+    values = _running(lambda state, x: torch.where(keeps(state, x), state, x), first)
+
+    @rule(name)
+    def run(tracer: Tracer, x: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+        return values(tracer, x, dim), as_indices(tracer.trace.poison(x.shape, f"uses the indices of {name}"))
+
+
 rule("cumsum")(_running(torch.add, 0.0))
 rule("cumprod")(_running(torch.mul, 1.0))
+rule("logcumsumexp")(_running(torch.logaddexp, -np.inf))
+_running_extreme("cummax", torch.gt, -np.inf)
+_running_extreme("cummin", torch.lt, np.inf)
 
 
 def _gru(x: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:

@@ -15,7 +15,9 @@ from torch.utils._mode_utils import no_dispatch as untraced
 FIRST = (127 + 64) << 23
 MOST = 1 << 25
 PAIRS = 1 << 27  # so many more, above those, stand for attention's scores
+INDICES = 0x5EED << 40  # an int64 tensor holds a proxy as this plus its number
 NEVER = 1 << 30  # the step of a value that we cannot compute, plus the index of the reason
+CARRIERS = (torch.float32, torch.float64, torch.complex64, torch.complex128, torch.int64)  # hold proxies
 
 
 class Untraceable(Exception):
@@ -35,11 +37,18 @@ class Origins(NamedTuple):
 
 
 def floats(x: Any) -> np.ndarray:
+    """Its elements as float32, proxies included. A complex tensor gains an axis for the two parts."""
     if not isinstance(x, Tensor):
         return np.asarray(x, np.float32)
-    if x.is_complex() or x.layout != torch.strided:
-        raise Untraceable("computes with complex or sparse tensors")
+    if x.layout != torch.strided:
+        raise Untraceable("computes with sparse tensors")
     with untraced(), torch._C.DisableTorchFunction():
+        x = torch.zeros(x.shape, dtype=x.dtype) if x._is_zerotensor() else x
+        if x.dtype == torch.int64:
+            found = x.numpy(force=True)
+            proxies = np.asarray(found - INDICES + FIRST).astype(np.int32).view(np.float32)
+            return np.where((found >= INDICES) & (found < INDICES + MOST), proxies, found.astype(np.float32))
+        x = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
         return (x if x.dtype == torch.float32 else x.float()).numpy(force=True)
 
 
@@ -49,9 +58,17 @@ def numbers(x: Any) -> np.ndarray:
 
 
 def has_proxies(x: Any) -> bool:
-    if not (isinstance(x, Tensor) and x.is_floating_point() and x.numel()):
+    if not (isinstance(x, Tensor) and x.dtype in CARRIERS and x.numel()) or x.is_meta or x._is_zerotensor():
         return False
     return bool(numbers(x).min() < MOST + PAIRS)
+
+
+def as_indices(x: Tensor) -> Tensor:
+    """The same whole numbers, as int64."""
+    found, values = numbers(x).astype(np.int64), floats(x)
+    with untraced():
+        constants = np.where(found < MOST, 0, values).astype(np.int64)
+        return torch.from_numpy(np.array(np.where(found < MOST, found + INDICES, constants), order="C"))
 
 
 def as_proxies(numbers: np.ndarray) -> Tensor:

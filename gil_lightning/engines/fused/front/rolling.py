@@ -54,9 +54,9 @@ class LoopRoller:
 
     def _build(self, family: Family) -> View:
         graph, op = self.graph, family.op
-        if op == "uniform":
-            keys = graph.map("absorb", self._step_key(family.detail), graph.constant(np.arange(family.size)))
-            return graph.map("fraction", keys)
+        if op in ("uniform", "shared uniform"):
+            key = self._step_key(family.detail, op == "uniform", family.stepwise)
+            return graph.map("fraction", graph.map("absorb", key, graph.constant(np.arange(family.size))))
         if op in ("rate", "setting"):
             return graph.constant([family.detail], op)
         if op == "buffer":  # `Captured.bound` fills in its values
@@ -77,6 +77,9 @@ class LoopRoller:
             return graph.linear(args[0], weight, *bias)
         if op in ("total", "largest"):
             return graph.reduce(op, args[0])
+        if op == "pairs":
+            args = [graph.regular(graph.computed(view)) for view in args]
+            return graph.node(op, family.size, args, family.detail)
         if op == "attend":
             window, scale, rate, mask = family.detail
             args = [graph.regular(graph.computed(view)) for view in args]
@@ -91,12 +94,16 @@ class LoopRoller:
             return graph.node(op, family.size + len(args[0].places), args, (window, scale))[: family.size]
         return graph.map(op, *args)
 
-    def _step_key(self, site: int | None) -> View:
+    def _step_key(self, site: int | None, own: bool = True, stepwise: bool = True) -> View:
         """The hash key of a site at each step, as in `Draws.uniform`. None takes a new site."""
         if site is None:
             site = self._sites = self._sites + 1
         key = self.graph.node("key", 1, [])
-        for value in (self.graph.node("trajectory", 1, []), site, self.step):
+        for value in (
+            self.graph.node("trajectory", 1, []) if own else -1,
+            site,
+            self.step if stepwise else -1,
+        ):
             key = self.graph.map("absorb", key, value)
         return key
 

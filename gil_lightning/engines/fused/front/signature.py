@@ -74,7 +74,8 @@ class _Pickler(cloudpickle.Pickler):
                 content = tuple(value.shape), value.numpy(force=True).tobytes()
             return tuple, ([content, str(value.dtype), value.requires_grad],)
         if isinstance(value, nn.Module):  # some refuse to be pickled
-            return tuple, ([type(value)],), vars(value)
+            held = {name: x for name, x in vars(value).items() if not isinstance(x, dict | set) or x}
+            return tuple, ([type(value)],), held
         if isinstance(value, FunctionType | type | ModuleType):
             module = value.__name__ if isinstance(value, ModuleType) else value.__module__
             self.has_foreign_code |= (module or "").partition(".")[0] not in TRUSTED

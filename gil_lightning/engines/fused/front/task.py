@@ -1,23 +1,28 @@
 """What is to be compiled, and the key under which its trace may be used again."""
 
+import inspect
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from gil_lightning.engines.base import flat
 from gil_lightning.engines.fused.front import hidden_state
 from gil_lightning.engines.fused.front.proxies import Untraceable
 from gil_lightning.engines.fused.front.signature import Signature, signature
 from gil_lightning.engines.operator_trace import OperatorTrace
 from gil_lightning.engines.operators import copy_of
+from gil_lightning.engines.sampling import HashedDraws
 from gil_lightning.models.draws import Draws
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.models.seeds import seeded
 from gil_lightning.objectives.base import Batch, Objective
 
 SAMPLED_STEPS = 2
+ROUNDING = 1e-5
 CELL_STEPS = 8  # within which a cell's state must settle
 
 
@@ -67,12 +72,12 @@ class Task(NamedTuple):
         return signature([self.predictor, type(self.objective)], None)
 
     @contextmanager
-    def _eagerly(self, steps: int) -> Iterator[tuple[Predictor, Batch, Draws]]:
+    def eagerly(self, steps: int, count: int = 2) -> Iterator[tuple[Predictor, Batch, Draws]]:
         """A copy of the model and a batch for it, while no random generator is disturbed."""
         with torch.inference_mode(False), seeded(0), hidden_state.no_python_randomness():
-            (model := self.copy_of_model()).set_trajectories(2)
-            batch = Batch(torch.rand(2, steps + 1, self.columns), torch.full((2,), steps))
-            yield model, batch, Draws.of(0, 0, torch.arange(2))
+            (model := self.copy_of_model()).set_trajectories(count)
+            batch = Batch(torch.rand(count, steps + 1, self.columns), torch.full((count,), steps))
+            yield model, batch, Draws.of(0, 0, torch.arange(count))
 
     def _result(self, model: Predictor, batch: Batch, draws: Draws) -> Tensor:
         return self.objective(model, batch, draws) if self.objective else model(batch.points[:, 1:].clone())
@@ -80,7 +85,7 @@ class Task(NamedTuple):
     def _operators(self) -> str:
         """A digest of the operators and constants of a short run. The model's own tensors do not count."""
         try:
-            with self._eagerly(SAMPLED_STEPS) as (model, batch, draws), torch.no_grad():
+            with self.eagerly(SAMPLED_STEPS) as (model, batch, draws), torch.no_grad():
                 own = [*model.parameters(), *model.buffers()]
                 originals = [*self.predictor.parameters(), *self.predictor.buffers()]  # a closure reads these
                 trace = OperatorTrace.of(lambda: [self._result(model, batch, draws)], own + originals)
@@ -90,7 +95,7 @@ class Task(NamedTuple):
 
     def refuse_custom_backward(self, steps: int) -> None:
         """Tracing sees only the forward pass of an autograd.Function, but autograd's graph lists it."""
-        with self._eagerly(steps) as given, torch.enable_grad():
+        with self.eagerly(steps) as given, torch.enable_grad():
             result = self._result(*given)
         waiting: list[Any] = [result.grad_fn]
         seen = set()
@@ -98,16 +103,30 @@ class Task(NamedTuple):
             if (node := waiting.pop()) is None or node in seen:
                 continue
             if isinstance(node, torch.autograd.function.BackwardCFunction):
-                name = node.name().removesuffix("Backward")  # type: ignore[attr-defined]
-                raise Untraceable(f"uses {name}, an autograd.Function with a backward of its own")
+                kind = node._forward_cls  # type: ignore[attr-defined]
+                code = inspect.unwrap(kind.backward).__code__
+                line = f"({Path(code.co_filename).name}, line {code.co_firstlineno})"
+                raise Untraceable(f"uses {kind.__name__}, an autograd.Function with its own backward {line}")
             seen.add(node)
             waiting += [source for source, _ in node.next_functions]
+
+    def ignores_length(self, short: int, long: int) -> bool:
+        """Whether the first `short` predictions and their gradient stay the same in a `long` input."""
+        with self.eagerly(long) as (model, batch, _), torch.enable_grad():
+            weights, answers = [p for p in model.parameters() if p.requires_grad], []
+            for p in weights:  # a path that starts at zero would hide
+                p.data = p.data + 0.05 * torch.randn_like(p)
+            for steps in (short, long):
+                with HashedDraws(None):
+                    y = model(batch.points[:, :steps].clone())[:, :short]
+                answers.append([y, flat(torch.autograd.grad(y.sum(), weights, materialize_grads=True))])
+        return all((a - b).norm() <= ROUNDING * a.norm() for a, b in zip(*answers, strict=True))
 
     def settles(self) -> bool:
         """Whether a cell's state soon holds nothing but fresh tensors, so that no later step can differ."""
         if self.predictor.has_forward or self.predictor.step_draws:
             return False
-        with self._eagerly(1) as (model, _, _), torch.enable_grad():
+        with self.eagerly(1) as (model, _, _), torch.enable_grad():
             state, outlines = None, []
             for _ in range(CELL_STEPS):
                 _, state = model.step(torch.ones(2, self.columns, requires_grad=True).clone(), state)

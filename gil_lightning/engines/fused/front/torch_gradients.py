@@ -8,12 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gil_lightning.engines.fused.front import attention
 from gil_lightning.engines.fused.front.arithmetic import formula, reduced_axes
 from gil_lightning.engines.fused.front.proxies import floats, has_proxies, untraced
 from gil_lightning.engines.fused.front.tracer import RULES, Tracer
 
 ELEMENTWISE = (
     *("pow", "atan2", "hypot", "remainder", "tan", "sinh", "cosh", "asinh", "exp2"),
+    *("asin", "acos", "acosh", "atanh", "fmod"),
     *("hardsigmoid", "hardswish", "clamp", "clip", "clamp_min", "clamp_max"),
 )
 REDUCTIONS = ("std", "norm", "linalg_vector_norm")
@@ -24,9 +26,7 @@ def _traced_by_autograd(tracer: Tracer, name: str, args: Any, kwargs: Any) -> tu
     places = [i for i, arg in enumerate(args) if has_proxies(arg)]
     with torch.inference_mode(False), torch.enable_grad():
         with untraced():
-            leaves = [
-                torch.from_numpy(x.numpy(force=True).copy()) if isinstance(x, Tensor) else x for x in args
-            ]
+            leaves = [torch.from_numpy(floats(x).copy()) if isinstance(x, Tensor) else x for x in args]
             for i in places:
                 leaves[i].requires_grad = True
         tracer.is_differentiating = True
@@ -43,7 +43,9 @@ def _register(name: str) -> None:
 
     def with_torchs_gradient(tracer: Tracer, *args: Any, **kwargs: Any) -> Tensor:
         is_exact = name == "pow" and not isinstance(args[1], Tensor) and args[1] >= 0  # the chain rule serves
-        if tracer.is_differentiating or is_exact or not torch.is_grad_enabled():
+        is_exact |= isinstance(args[0], Tensor) and args[0].dtype == torch.int64 and has_proxies(args[0])
+        is_paired = name in ELEMENTWISE and attention.paired_axes(tracer, args)
+        if tracer.is_differentiating or is_exact or is_paired or not torch.is_grad_enabled():
             return forward(tracer, *args, **kwargs)
         if name in ELEMENTWISE:
             shape = torch.broadcast_shapes(*(x.shape for x in args if isinstance(x, Tensor)))

@@ -1,0 +1,122 @@
+"""Rules for sorting, and for indices that depend on the data. Each compares with every possible index."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gil_lightning.engines.fused.front.proxies import Untraceable, as_indices, has_proxies
+from gil_lightning.engines.fused.front.tracer import RULES, NoRule, Tracer, in_torch, rule
+
+MOST_CHOICES = 512
+
+
+def _is_each(index: Tensor, count: int) -> Tensor:
+    """[..., count]: whether the index has that value."""
+    if not 0 < count <= MOST_CHOICES:
+        raise Untraceable(f"indexes by its data, among more than {MOST_CHOICES} values or an unknown number")
+    return index[..., None] == torch.arange(count)
+
+
+def _sorted(x: Tensor, dim: int, descending: bool, places: range) -> tuple[Tensor, Tensor]:
+    """Those places of a stable sort: the values, and their indices."""
+    rows, count = x.movedim(dim, -1), x.shape[dim]
+    own, other = rows.detach()[..., :, None], rows.detach()[..., None, :]
+    beats, ties = (other > own, other >= own) if descending else (other < own, other <= own)
+    rank = torch.where(torch.ones(count, count, dtype=torch.bool).tril(-1), ties, beats).sum(-1)
+    chosen = rank[..., None, :] == torch.tensor(places)[:, None]
+    values, indices = (
+        torch.where(chosen, each, 0.0).sum(-1) for each in (rows[..., None, :], torch.arange(count))
+    )
+    return values.movedim(-1, dim).contiguous(), as_indices(indices.movedim(-1, dim))
+
+
+def _kth(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, ...]:
+    return tuple(each if keepdim else each.squeeze(dim) for each in _sorted(x, dim, False, range(k - 1, k)))
+
+
+def _sort(x: Tensor, dim: int = -1, descending: bool = False, stable: Any = None) -> tuple[Tensor, Tensor]:
+    return _sorted(x, dim, descending, range(x.shape[dim]))
+
+
+def _argmax(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    if dim is None:
+        raise NoRule
+    rows, count = x.detach().movedim(dim, -1), x.shape[dim]
+    first = torch.where(rows == rows.amax(-1, True), torch.arange(count), count).amin(-1)
+    return as_indices(first.unsqueeze(dim) if keepdim else first)
+
+
+def _bucketize(x: Tensor, edges: Tensor, out_int32: bool = False, right: bool = False) -> Tensor:
+    return as_indices((x[..., None] >= edges if right else x[..., None] > edges).sum(-1))
+
+
+def _scatter(x: Tensor, dim: int, index: Tensor, source: Any, reduce: str | None = None) -> Tensor:
+    x, index = x.movedim(dim, -1), index.movedim(dim, -1)
+    if x.shape[:-1] != index.shape[:-1] or reduce not in (None, "add"):
+        raise NoRule
+    for k, is_there in enumerate(_is_each(index, x.shape[-1]).unbind(-2)):
+        value = source.movedim(dim, -1)[..., k, None] if isinstance(source, Tensor) else source
+        x = x + torch.where(is_there, value, 0.0) if reduce else torch.where(is_there, value, x)
+    return x.movedim(-1, dim).contiguous()
+
+
+def _gather(x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
+    is_there = _is_each(index, x.shape[dim])
+    choices = [x.gather(dim, torch.full(index.shape, i)) for i in range(x.shape[dim])]
+    return torch.where(is_there, torch.stack(choices, -1), 0.0).sum(-1)
+
+
+def _index(x: Tensor, indices: list[Any]) -> Tensor:
+    axes = [axis for axis, index in enumerate(indices) if index is not None]
+    traced = [axis for axis in axes if has_proxies(indices[axis])]
+    if len(traced) > 1 or any(indices[axis].dtype != torch.int64 for axis in axes):
+        raise Untraceable("indexes by its data with a mask, or along several axes")
+    [axis], shape = traced, torch.broadcast_shapes(*(indices[axis].shape for axis in axes))
+    is_there = _is_each(indices[axis].expand(shape), x.shape[axis])
+    choices = [
+        torch.ops.aten.index(x, [*indices[:axis], torch.full(shape, i), *indices[axis + 1 :]])
+        for i in range(x.shape[axis])
+    ]
+    first = axes[0] if axes[-1] - axes[0] < len(axes) else 0  # where the result has the indices' axes
+    later = (1,) * (choices[0].ndim - first - len(shape))
+    return torch.where(is_there.reshape(*shape, *later, -1), torch.stack(choices, -1), 0.0).sum(-1)
+
+
+@rule("index_put")
+def _index_put(
+    tracer: Tracer, x: Tensor, indices: list[Any], value: Tensor, accumulate: bool = False
+) -> Tensor:
+    """Only `x[mask] = number`."""
+    if len(indices) > 1 or not indices[0].is_floating_point() or value.numel() > 1 or accumulate:
+        raise Untraceable("writes to places that depend on its data")
+    return torch.where(indices[0].reshape(*indices[0].shape, *(1,) * (x.ndim - indices[0].ndim)), value, x)
+
+
+def _embedding(table: Tensor, index: Tensor, padding: int = -1, *options: Any) -> Tensor:
+    if padding >= 0 or any(options):
+        raise NoRule
+    return _is_each(index, len(table)) @ table
+
+
+RULES |= in_torch(
+    {
+        "sort": _sort,
+        "topk": lambda x, k, dim=-1, largest=True, sorted=True: _sorted(x, dim, largest, range(k)),
+        "kthvalue": _kth,
+        "median": lambda x, dim, keepdim=False: _kth(x, (x.shape[dim] + 1) // 2, dim, keepdim),
+        "argmax": _argmax,
+        "argmin": lambda x, *args: _argmax(-x, *args),
+        "bucketize": _bucketize,
+        "searchsorted": lambda edges, x, side=None, right=False, out_int32=False: _bucketize(
+            x, edges if edges.ndim == 1 else edges[..., None, :], right=right or side == "right"
+        ),
+        "one_hot": lambda index, count=-1: _is_each(index, count),
+        "scatter": _scatter,
+        "scatter_add": lambda *args: _scatter(*args, reduce="add"),
+        "gather": _gather,
+        "index": _index,
+        "index_select": lambda x, dim, index: _index(x, [*[None] * (dim % x.ndim), index]),
+        "embedding": _embedding,
+    }
+)
