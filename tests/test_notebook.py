@@ -262,3 +262,49 @@ def test_a_wrong_call_is_refused(scratch, models, settings, words):
     with pytest.raises(ValueError, match=words):
         gil.examples_needed(models, "point", **settings)
     assert not list(scratch.iterdir())
+
+
+def driven_record(points=1200, noise=1e-3):
+    """A synthetic linear oscillator, sampled coarsely, with its input as the last column."""
+    rng, y = np.random.default_rng(0), np.zeros(points)
+    u = np.convolve(rng.normal(size=points + 9), np.hanning(10) / 2, "valid")
+    for k in range(2, points):
+        y[k] = 1.5 * y[k - 1] - 0.7 * y[k - 2] + 0.04 * u[k - 1]
+    return np.c_[y + rng.normal(0, noise, points), u]
+
+
+def test_on_one_record_a_goal_below_the_noise_is_pointed_out(scratch):
+    settings = {"dt": 0.01, "inputs": 1, "rank_by": "rmse", "goal": 5e-4, "seed": 0, "n_points": 900}
+    said = gil.examples_needed({"arx": "arx"}, driven_record(), **settings).attrs["verdict"]
+    assert float(re.search(r"below the noise, which alone gives RMSE ([\d.]+\d)", said)[1]) == pytest.approx(
+        1e-3, 0.2
+    )
+    assert "try a goal above the noise" in said
+
+
+def test_a_users_own_loss_and_score_drive_a_search(scratch):
+    class Linear(nn.Linear):
+        def __init__(self, dim):
+            super().__init__(dim, dim)
+
+    def worst(generated, truth):
+        return abs(generated - truth).max()
+
+    settings = {
+        "loss": lambda made, true: (made - true) ** 2,
+        "rank_by": worst,
+        "goal": 0.01,
+        "engine": "torch",
+    }
+    table = gil.examples_needed({"mine": Linear}, spirals(), seed=0, max_n=2, **settings)
+    row = table.iloc[1]
+    assert row.score.endswith(".worst") and (row.threshold, row.needed, row.fitted) == (0.01, 1, 1)
+    assert "the goal is worst under 0.01" in table.attrs["verdict"]
+
+
+def test_a_model_that_has_not_fitted_gets_no_need(scratch):
+    table = gil.examples_needed(
+        {"mlp": "mlp"}, spirals(), seed=0, max_n=2, epochs=2, engine="torch", goal="1%"
+    )
+    assert table.needed.isna().all() and (table.fitted == 0).all()
+    assert "did not fit" in table.attrs["verdict"] and "more epochs" in table.attrs["verdict"]

@@ -163,6 +163,11 @@ def test_a_search_that_a_setting_ends_says_so_for_each_question(tmp_path, capsys
     assert sorted(capsys.readouterr().out.splitlines()) == [f"{label}: {rest}" for label in labels]
 
 
+def test_a_model_that_diverges_is_not_sent_on_to_more_data(tmp_path, capsys):
+    searched(tmp_path, lambda run: np.inf, "model=gp data.steps=10 n_seq=auto max_n=2")
+    assert not capsys.readouterr().out
+
+
 def test_a_setting_that_fit_ignores_is_pointed_out_once(tmp_path, capsys):
     searched(tmp_path, lambda run: 0.01, "model=mlp,gru,gp data.steps=10 n_seq=auto lr=0.1 epochs=9")
     assert (

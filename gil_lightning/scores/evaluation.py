@@ -151,7 +151,8 @@ def _replays(attempt: Attempt) -> list[Attempt]:
 def _with_noise(attempt: Attempt) -> Attempt | None:
     """Paths that miss the recordings by their estimated noise alone. An equation's truth has none."""
     data = attempt.data
-    if data.long_run is not None or (deviation := noise_deviation(data.scored, data.dim)) is None:
+    known = [*data.truth, *data.train]  # a held-out stretch alone is often too short
+    if data.long_run is not None or (deviation := noise_deviation(known, data.dim)) is None:
         return None
     rng = np.random.default_rng(0)
     paths = [path[:, : data.dim] + deviation * rng.normal(size=(len(path), data.dim)) for path in data.scored]

@@ -8,7 +8,6 @@ from itertools import islice
 from gil_lightning.config import RunConfig
 from gil_lightning.data.summary import DataSummary
 from gil_lightning.question.curves import amount_of
-from gil_lightning.question.estimate import crossing
 from gil_lightning.question.question import Question
 from gil_lightning.question.request import Request
 from gil_lightning.question.results import Results, curve_key
@@ -147,11 +146,12 @@ class Search:
     def _say_if_capped(self, one: _Progress) -> None:
         """Tells of seeds whose search was ended by a setting, while the data had more to give."""
         request, grid = one.request, one.question.grid
-        if grid is None or not grid.is_capped or one.chosen is None:
+        if not (grid and grid.is_capped and (answer := one.question.answer(self.results))):
             return
-        curves = one.question.curves(self.results, one.chosen.run).values()
-        if missed := sum(crossing(curve).missed >= grid.most for curve in curves):
+        if (curves := answer.leader) is None:  # it diverged or did not fit, which more data does not mend
+            return
+        if missed := len(curves.crossings) - curves.seeds_met:
             self.session.display.say(
-                f"{request.label}: {missed} of {len(curves)} seeds missed the goal at {grid.most:,} "
+                f"{request.label}: {missed} of {len(curves.crossings)} seeds missed the goal at {grid.most:,} "
                 f"{grid.unit}. A larger {request.cap} would search on."
             )
