@@ -282,6 +282,14 @@ def test_on_one_record_a_goal_below_the_noise_is_pointed_out(scratch):
     assert "try a goal above the noise" in said
 
 
+@pytest.mark.parametrize("test", [{}, {"test_rows": [1000, 1200]}])
+def test_on_one_record_every_point_that_tuning_saw_is_counted(scratch, test):
+    settings = {"inputs": 1, "rank_by": "rmse", "goal": 0.05, "seed": 0, "n_points": 64, "tune": 2}
+    table = gil.examples_needed({"arx": "arx"}, driven_record(), **settings, **test)
+    seen = re.search(r"Tuning looked at ([\d,]+) points", table.attrs["verdict"])[1]
+    assert table.needed[1] == int(seen.replace(",", "")) >= 300
+
+
 def test_a_users_own_loss_and_score_drive_a_search(scratch):
     class Linear(nn.Linear):
         def __init__(self, dim):

@@ -9,7 +9,7 @@ from gil_lightning.question.curves import Curves
 from gil_lightning.question.estimate import seeds_wanted
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.results import Results
-from gil_lightning.question.search import KEYS, Grid, next_amount
+from gil_lightning.question.search import FIRST, KEYS, Grid, next_amount
 from gil_lightning.question.tuning import Candidate, Tuner
 from gil_lightning.store import Result
 
@@ -35,9 +35,9 @@ class Question:
     def chosen(self, results: Results) -> Candidate | None:
         """The settings of the scored runs, or None while tuning has trials to run."""
         if self.tuner is None:
-            return Candidate({}, self.at(self.run, 0, 1))
+            return Candidate({}, self.at(self.run, 0, FIRST[self.unit]))
         found, _ = self.tuner.choose(results, self.goal)
-        return found and replace(found, run=self.at(found.run, 0, 1))
+        return found and replace(found, run=self.at(found.run, 0, FIRST[self.unit]))
 
     def next_runs(self, results: Results) -> list[RunConfig]:
         """The runs that can be trained now. There are none once the question is answered."""

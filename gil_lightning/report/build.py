@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from warnings import catch_warnings, simplefilter
+from warnings import catch_warnings, simplefilter, warn
 
 from gil_lightning.config import RunConfig
 from gil_lightning.report import regression, trajectories
@@ -87,7 +87,9 @@ def read_answers(study: Path, only: Collection[str] | None = None) -> tuple[list
     With `only`, those of the lines that hold one of these run folders. A model then goes by its plain
     name, unless two lines on one data have it.
     """
-    runs, _ = read_study(study)
+    runs, damage = read_study(study)
+    for message in damage:
+        warn(message, stacklevel=2)
     contents = contents_of(runs, View(), Stored.read(study, runs))
     panels = (contents if only is None else _narrowed(contents, set(only))).get(trajectories, [])
     for panel in panels if only is not None else ():

@@ -152,6 +152,6 @@ class Search:
             return
         if missed := len(curves.crossings) - curves.seeds_met:
             self.session.display.say(
-                f"{request.label}: {missed} of {len(curves.crossings)} seeds missed the goal at {grid.most:,} "
-                f"{grid.unit}. A larger {request.cap} would search on."
+                f"{request.label}: {missed} of {len(curves.crossings)} seeds missed the goal at "
+                f"{grid.most:,} {grid.unit}. A larger {request.cap} would search on."
             )
