@@ -71,6 +71,13 @@ def test_seed_auto_is_allowed_for_in_the_level(tmp_path):
     assert (typed, needed_records(tmp_path)[1]["level"]) == pytest.approx((0.9510, 0.9547), abs=1e-4)
 
 
+def test_after_a_search_an_amount_that_few_seeds_ran_is_not_shown(tmp_path):
+    curve(tmp_path, RNN, {1: [20, 20, 20], 2: [15, 5, 5], 4: [5]})
+    assert fake_study.panels(tmp_path)[0].sizes == [1, 2, 4]
+    record_curves(tmp_path, [(read_study(tmp_path)[0][0].config, [])], searched=True)
+    assert fake_study.panels(tmp_path)[0].sizes == [1, 2]
+
+
 def test_a_blown_up_long_run_counts_against_a_model(tmp_path):
     for seed, distribution in enumerate([0.01, 0.01, None]):
         add_run(tmp_path, LORENZ, RNN, dtw=5, seed=seed, metrics={"distribution": distribution})

@@ -29,10 +29,11 @@ class Answer:
 
     @cached_property
     def ranks(self) -> dict[Curves, int]:
-        """The models that have a result, best first. Equal ones share a rank."""
+        """The models with a result, best first. Equal ones share a rank, and go by their lowest error."""
         keys = {model: self._rank_key(model) for model in self.models if model.results}
         ranks = {model: 1 + sum(other < key for other in keys.values()) for model, key in keys.items()}
-        return dict(sorted(ranks.items(), key=lambda item: item[1]))
+        lowest = {model: min(model.median_curve.values(), default=math.inf) for model in ranks}
+        return dict(sorted(ranks.items(), key=lambda item: (item[1], lowest[item[0]])))
 
     @cached_property
     def comparisons(self) -> dict[tuple[Curves, Curves], Comparison]:

@@ -68,6 +68,7 @@ class Curves:
     sequential: bool = False  # seed=auto chose the number of seeds
     tuning: int = 0  # the amount that tuning looked at, where that counts: no need is smaller
     missing: Sequence[int] = ()  # the amount of each run that was planned and has no result
+    searched: bool = False  # a search chose the amounts
     _summaries: dict[tuple[str, int], Summary] = field(default_factory=dict, init=False, repr=False)
 
     def against(self, goal: Goal) -> "Curves":
@@ -130,8 +131,10 @@ class Curves:
 
     @cached_property
     def is_searched(self) -> bool:
-        """Whether the seeds ran different amounts, as they do in a search."""
-        return any(not a.keys() <= b.keys() for a, b in pairwise(sorted(self.errors.values(), key=len)))
+        """Whether a search chose the amounts, or else the seeds ran different ones."""
+        return self.searched or any(
+            not a.keys() <= b.keys() for a, b in pairwise(sorted(self.errors.values(), key=len))
+        )
 
     @cached_property
     def amounts(self) -> list[int]:

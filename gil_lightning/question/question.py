@@ -87,4 +87,4 @@ class Question:
         return range(count)
 
     def _judged(self, results: list[Result]) -> Curves:
-        return Curves(self.goal, results, self.max_seeds is not None, self.counted)
+        return Curves(self.goal, results, self.max_seeds is not None, self.counted, searched=bool(self.grid))

@@ -98,7 +98,8 @@ class Panel:
             tuning, sequential = 0, bool(asked and asked.is_sequential(line.config))
             if line.tuning and self.is_recorded:
                 tuning = (line.tuning.points or 0) if self.unit == "points" else line.tuning.examples
-            line.curves = Curves(goal, results_of(line.runs), sequential, tuning, missing)
+            searched = bool(asked and asked.is_searched(line.config))
+            line.curves = Curves(goal, results_of(line.runs), sequential, tuning, missing, searched)
         self.answer = Answer(goal, [line.curves for line in self.lines])
 
     @property

@@ -30,6 +30,7 @@ def verdict_picture(panels: list[Panel]) -> Picture:
     caption = (
         f"{DEFINITION} Under the curves, each need has its interval, and a tick for each seed's crossing."
         " The thick line is the median seed, interpolated where a seed skipped an amount."
+        " Errors far below the goal are drawn at the bottom of the scale."
     )
     if len(panels) > MOST_PANELS or any(len(panel.lines) > MOST_MODELS for panel in panels):
         caption += (

@@ -29,6 +29,7 @@ def _curve_key(run: RunConfig) -> str:
 class Asked:
     goals: dict[str, str] = field(default_factory=dict)  # for each score on each data
     auto_seeds: dict[str, bool] = field(default_factory=dict)  # for each model on each data
+    searched: dict[str, bool] = field(default_factory=dict)  # likewise
     words: dict[str, list[str]] = field(default_factory=dict)  # likewise
 
     def goal(self, run: RunConfig, score: str) -> str:
@@ -38,6 +39,10 @@ class Asked:
     def is_sequential(self, run: RunConfig) -> bool:
         """Whether seed=auto chose the number of seeds of this run's model on its data."""
         return self.auto_seeds.get(_curve_key(run), False)
+
+    def is_searched(self, run: RunConfig) -> bool:
+        """Whether a search chose the amounts of this run's model on its data."""
+        return self.searched.get(_curve_key(run), False)
 
     def arguments(self, run: RunConfig) -> list[str]:
         """What to type for this run's model, data and training, less the seed and the amount, if known."""
@@ -58,11 +63,13 @@ def record_goals(study: Path, goals: list[tuple[RunConfig, str]]) -> None:
     _update(study, "goals", {_data_key(run, getattr(run.data, "rank_by", "dtw")): g for run, g in goals})
 
 
-def record_curves(study: Path, curves: list[tuple[RunConfig, list[str]]], auto_seeds: bool = False) -> None:
-    """Stores what to type for each run's model on its data. Seeds that were once auto stay so."""
+def record_curves(
+    study: Path, curves: list[tuple[RunConfig, list[str]]], auto_seeds: bool = False, searched: bool = False
+) -> None:
+    """Stores what to type for each run's model on its data. Seeds or amounts that were once auto stay so."""
     _update(study, "words", {_curve_key(run): words for run, words in curves})
-    if auto_seeds:
-        _update(study, "auto_seeds", {_curve_key(run): True for run, _ in curves})
+    for part in ["auto_seeds"] * auto_seeds + ["searched"] * searched:
+        _update(study, part, {_curve_key(run): True for run, _ in curves})
 
 
 def _update(study: Path, part: str, values: Mapping[str, object]) -> None:

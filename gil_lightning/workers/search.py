@@ -60,7 +60,9 @@ class Search:
         parts = [f"tuning with {trials} trial{'s' * (trials > 1)}"] * bool(trials)
         if grid := max((q.grid for q in questions if q.grid), key=lambda grid: grid.most, default=None):
             parts.append(f"searching up to {grid.most:,} {grid.unit}")
-        count = f"{len(questions)} model{'s' * (len(questions) > 1)}"
+        data = len({repr(question.run.data) for question in questions})
+        models = -(-len(questions) // data)
+        count = f"{models} model{'s' * (models > 1)}" + f" on {data} sets of data" * (data > 1)
         return f"{' and '.join(parts)}, for {count}" if parts else f"training {count}"
 
     def run(self) -> None:
@@ -127,7 +129,8 @@ class Search:
 
     def _record(self, request: Request, question: Question, chosen: Candidate) -> None:
         changes = {**request.data_changes, **chosen.changes}
-        record_curves(self.study, [(chosen.run, request.arguments(changes))], question.max_seeds is not None)
+        is_auto = question.max_seeds is not None, question.grid is not None
+        record_curves(self.study, [(chosen.run, request.arguments(changes))], *is_auto)
         if (tuner := question.tuner) is None:
             if request.search.tune:
                 self.session.display.say(
