@@ -67,7 +67,7 @@ def as_paths(paths: Any) -> list[np.ndarray]:
 
 def _chosen(key: str, wanted: Sequence[str | int], names: list[str]) -> list[int]:
     """The numbers of the columns that a setting gives by name or by number."""
-    known = {**{i: i for i in range(len(names))}, **{name: i for i, name in enumerate(names)}}
+    known: dict[object, int] = {key: i for i, name in enumerate(names) for key in (i, name)}
     for name in wanted:
         if name not in known:
             raise UserError(f"{key} names {name}, and the trajectories have the columns {', '.join(names)}.")
