@@ -163,6 +163,6 @@ def test_an_old_run_takes_its_time_step_from_its_settings():
 
 
 def test_a_flow_that_fails_costs_no_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(trajectory_run, "flow", lambda *_: 1 / 0)
+    monkeypatch.setattr(trajectory_run, "flow", lambda *_, **__: 1 / 0)
     folder = folder_of(tmp_path, "model=sindy")
     assert folder.read_result().status == "done" and "ZeroDivisionError" in folder.log.read_text()
