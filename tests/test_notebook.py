@@ -182,7 +182,7 @@ def test_arrays_and_dataframes_are_taken_as_they_are(tmp_path):
     for data, settings in (
         (paths, {"inputs": 1, "columns": [*"tabc"]}),
         (paths, {"inputs": [4], "columns": [*"tabc"]}),
-        (frames, {"inputs": ["u"]}),
+        (frames, {"inputs": ["u"], "columns": [*"tabc"]}),
     ):
         read = parse_data(data_section(data, settings | {"dt": 0.1}, tmp_path)[0]).dataset(Sampling(n_seq=3))
         assert (read.columns, len(read.inputs), read.dt) == ([*"tabc"], 1, pytest.approx(0.1))
