@@ -12,7 +12,7 @@ from compiled import CPU, assert_gradients_match, perturbed
 from helpers import ROOT, environment, learner_of, make_run, random_walks
 
 from gil_lightning.engines.base import Unsupported, announcing_to
-from gil_lightning.engines.fused import FusedEngine, generate, program
+from gil_lightning.engines.fused import FusedEngine, choices, generate, program
 from gil_lightning.engines.fused.back.machine import AVX512, LANES
 from gil_lightning.engines.fused.schedule import Lanes
 from gil_lightning.engines.plain import TorchEngine
@@ -165,6 +165,16 @@ def test_generating_equals_the_plain_way(case):
         predictor.network.out.bias.data += 1
     with pytest.raises(Unsupported, match="float64"):
         generate(predictor.double().train(), given[:, :9], 3)
+
+
+@pytest.mark.parametrize("case", ["transformer-odd", "window-long"])
+def test_a_long_attention_generates_from_a_cache_that_no_neighbour_spoils(case, monkeypatch):
+    monkeypatch.setattr(choices, "LONG_ATTENTION", 20)
+    predictor = build(*CASES[case]).predictor
+    given = torch.from_numpy(np.stack(random_walks([60] * 3, predictor.dim)))
+    given[0, 1] = float("nan")
+    got, want = generate(predictor, given, 3), predictor.generate(given, 3)
+    torch.testing.assert_close(got, want, atol=1e-4, rtol=1e-4, equal_nan=True)
 
 
 def test_sensitive_weights_do_not_keep_a_model_from_generating():

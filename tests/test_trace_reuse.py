@@ -10,17 +10,21 @@ import torch
 from compiled import CPU, assert_gradients_match, learner_for
 from compositions import Function
 from helpers import random_walks
-from styles import Reservoir
+from styles import GruCell, Reservoir, TorchTransformer
 from torch import nn
 
 from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Learner
-from gil_lightning.engines.fused import FusedEngine, check, generate
+from gil_lightning.engines.fused import FusedEngine, check, generate, generation
+from gil_lightning.engines.fused.back import machine
+from gil_lightning.engines.fused.front import capture
 from gil_lightning.engines.fused.front.task import Task
 from gil_lightning.engines.plain import TorchEngine
 from gil_lightning.models.gru import Gru
 from gil_lightning.models.predictor import Predictor
+from gil_lightning.models.transformer import Transformer
 from gil_lightning.objectives.base import Batch
+from gil_lightning.recipes.windows import WindowLearner
 
 pytestmark = pytest.mark.slow
 
@@ -134,6 +138,26 @@ def test_other_buffers_and_frozen_weights_share_one_trace_and_one_check(monkeypa
     assert len({each.shared for group in engine.lane_groups for each in group.captured}) == 1
     for got, each in zip(engine.advance(3), alone, strict=True):
         assert got == pytest.approx(TorchEngine([each], CPU).advance(3)[0], rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", [Gru, Transformer, GruCell, TorchTransformer])
+def test_other_amounts_of_data_need_no_trace_no_code_and_no_check(kind, monkeypatch):
+    def use(lengths):
+        predictor = Predictor(kind(2), 2, trains_as_used=True).eval()
+        predictor.units = torch.rand(6, 2)
+        learner = WindowLearner(predictor, Batch.of(random_walks(lengths)), STILL)
+        [[loss]] = FusedEngine([learner], CPU).advance(1)
+        assert loss == pytest.approx(learner.loss().item(), rel=1e-5)
+        given = learner.batch.points
+        torch.testing.assert_close(
+            generate(predictor, given), predictor.generate(given), atol=1e-4, rtol=1e-4
+        )
+
+    use([31] * 9)
+    for module, name in ((capture, "_trace"), (machine, "load"), (check, "_compare"), (generation, "_check")):
+        monkeypatch.setattr(module, name, None)
+    use([29] * 8 + [3] * 3)
+    use([17] * 7)
 
 
 class Switched(nn.Linear):

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from gil_lightning.engines.base import Learner, Unsupported, flat, real_size
-from gil_lightning.engines.fused.front.capture import Captured
+from gil_lightning.engines.fused.front.capture import TRACED, Captured
 from gil_lightning.engines.fused.lane_group import LaneGroup
 from gil_lightning.engines.sampling import HashedDraws
 from gil_lightning.objectives.base import Batch
@@ -83,6 +83,10 @@ def check(lane_group: LaneGroup) -> None:
     samples, uses = list(map(_sample, lane_group.learners, captured)), dict[Any, tuple[int, int]]()
     for run, (sample, own) in enumerate(zip(samples, captured, strict=True)):
         count, points, _ = sample.batch.points.shape
+        if (
+            type(sample).sample is not Learner.sample
+        ):  # its batch has no one size, so any but the traced will do
+            count = count == TRACED
         use = own.shared, count * own.has_foreign_code  # a user's code may read the size of the batch
         if points > max(checked.get(use, 0), uses.get(use, (0, 0))[0]):
             uses[use] = points, run

@@ -8,6 +8,7 @@ from gil_lightning.engines.fused.front.capture import Captured
 from gil_lightning.engines.fused.schedule import Lanes
 
 MOST_SHARED = 8000  # multiply-adds a step. Beyond, a copy of the weights for each lane leaves the cache
+LONG_ATTENTION = 512  # steps. Beyond, the keys of a vector of trajectories leave the cache
 WIDEST = 200_000
 # Where a vector of one run's trajectories costs 1: a trajectory by its features, and a vector of many runs.
 BY_FEATURES, SHARED = 0.22, 1.8 if AVX512 else 1.4
@@ -38,7 +39,11 @@ def lanes_alone(captured: Captured, lengths: Sequence[int]) -> Lanes:
     return _cheapest(captured, lengths) if captured.is_recurrent else Lanes.STEPS
 
 
-def lanes_to_generate(captured: Captured, count: int) -> Lanes:
+def lanes_to_generate(captured: Captured, count: int, steps: int) -> Lanes:
+    """What the lanes hold while so many trajectories are generated."""
+    attends = captured.leaves("attend") and not any(map(captured.leaves, ("pairs", "lookup")))
+    if attends and steps > LONG_ATTENTION and not captured.draws:
+        return Lanes.FEATURES
     return _cheapest(captured, [1] * count)
 
 

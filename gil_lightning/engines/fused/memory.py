@@ -26,7 +26,8 @@ class Memory:
         self.align = width if schedule.lanes is Lanes.FEATURES else 1
         self.places: dict[Node, Place] = {}
         self.sizes: dict[str, int] = defaultdict(int, constants=1)  # the first constant scales the loss
-        self.attending = [node for node in schedule.nodes if node.op in ATTENTION - {"attend_back"}]
+        has_scratch = ATTENTION - {"attend_back"} if schedule.lanes in (Lanes.STEPS, Lanes.FEATURES) else ()
+        self.attending = [node for node in schedule.nodes if node.op in has_scratch]
         self.margin = max((self.lag(node) for node in schedule.nodes if node.op == "delay"), default=0)
         for node in sorted(schedule.nodes, key=lambda node: (node.op != "sum", node.serial)):
             if node.op == "sum":

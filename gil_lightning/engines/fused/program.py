@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gil_lightning.engines.fused import dump
-from gil_lightning.engines.fused.back import attention, driver, machine, pairs, update
+from gil_lightning.engines.fused.back import driver, machine, pairs, update
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import unit
 from gil_lightning.engines.fused.front.capture import Captured
@@ -125,11 +125,10 @@ class Workspace:
             "runs": (np.c_[ends[:-1], ends[1:], lengths], np.int64, len(runs) * len(update.RUN)),
             "owners": (self.owners, np.int64, LANES),
         }
-        by_steps = program.memory.attending if self.lanes is Lanes.STEPS else []
-        self._scratch = [
-            zeros((attention if node.op == "attend" else pairs).scratch_vectors(node, blocks), LANES)
-            for node in by_steps
-        ]
+        self._scratch = []
+        for node in program.memory.attending:
+            kernel: Any = driver.ATTENTION[self.lanes] if node.op == "attend" else pairs
+            self._scratch.append(zeros(kernel.scratch_vectors(node, blocks), LANES))
 
     def set_constants(self, is_random: bool = True) -> None:
         """Unless `is_random`, the model's draws from torch's generator are those of `HashedDraws(None)`."""

@@ -66,24 +66,16 @@ class _Attention:
     def in_lane(self, array: Array, head: Any, lane: Any, count: int) -> list[Vec]:
         return [self.code.load(array.pointer, array.index((head, d)) * LANES + lane, 1) for d in range(count)]
 
-    def integers(self, value: Any) -> str:
-        return self.code.spread(self.code.pure(f"trunc i64 {value} to i32"), "i32")
-
 
 class _Forward(_Attention):
     def run(self, head: Any, block: Any) -> None:
         code, window, start = self.code, self.window, block * LANES
         self.head, self.block, self.kept = head, block, self.numerators(head, block)
         self.queries = [self.q(block).get(head, d) * (self.scale * LOG2_E) for d in range(self.size)]
-        self.places = code.ints(
-            "add", self.integers(start), "<" + ", ".join(f"i32 {i}" for i in range(LANES)) + ">"
-        )
-        self.seen = code.ints("sub", self.places, self.integers(self.pad - 1))  # how many keys each one sees
+        self.places = code.ints("add", code.integers(start), code.lane_numbers)
+        self.seen = code.ints("sub", self.places, code.integers(self.pad - 1))  # how many keys each one sees
         for op, limit in (("smax", 0), ("smin", window))[: 1 + bool(window)]:
-            kind = f"<{LANES} x i32>"
-            self.seen = code.call(
-                kind, f"llvm.{op}.v{LANES}i32", f"{kind} {self.seen}", f"{kind} splat (i32 {limit})"
-            )
+            self.seen = code.extreme(op, self.seen, f"splat (i32 {limit})")
         first = code.whole("smax", self.pad, start + 1 - window) if window else self.pad
         edge = code.whole("smax", first, start + LANES - window) if window else first
         edge = code.whole(
@@ -114,7 +106,7 @@ class _Forward(_Attention):
 
     def _sees(self, place: Any, later: int) -> Vec:
         code = self.code
-        back = code.ints("sub", code.ints("sub", self.places, self.integers(place)), later)
+        back = code.ints("sub", code.ints("sub", self.places, code.integers(place)), later)
         return Vec(code, code.ints("icmp ult", back, self.seen))
 
     def _weigh(self, first: Any, end: Any, masked: bool) -> None:
@@ -131,7 +123,7 @@ class _Forward(_Attention):
                 self.total.value += weight
                 if self.drops:
                     dropped = (
-                        fraction(absorb(keys, code.ints("add", self.integers(place - self.pad), u))) < rate
+                        fraction(absorb(keys, code.ints("add", code.integers(place - self.pad), u))) < rate
                     )
                     weight, kept = dropped.choose(0, weight), dropped.choose(-weight, weight)
                 code.store(self.kept, kept, (place + u) * LANES)

@@ -131,6 +131,8 @@ class Module:
 class Code:
     """The body of a function."""
 
+    lane_numbers = "<" + ", ".join(f"i32 {lane}" for lane in range(LANES)) + ">"
+
     def __init__(self, module: Module) -> None:
         self.module, self._count = module, 0
         self.parameters: list[str] = []
@@ -200,6 +202,14 @@ class Code:
         vector = f"<{LANES} x {kind}>"
         first = self.pure(f"insertelement {vector} poison, {kind} {scalar}, i32 0")
         return self.pure(f"shufflevector {vector} {first}, {vector} poison, {INTS} zeroinitializer")
+
+    def integers(self, value: Any) -> str:
+        """A counter in every lane, as 32 bits."""
+        return self.spread(self.pure(f"trunc i64 {value} to i32"), "i32")
+
+    def extreme(self, op: str, x: str, y: str) -> str:
+        """smin or smax, of two vectors of integers."""
+        return self.call(INTS, f"llvm.{op}.v{LANES}i32", f"{INTS} {x}", f"{INTS} {y}")
 
     def at(self, pointer: str, index: Any, kind: str = "float") -> str:
         if isinstance(index, Int):

@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from gil_lightning.engines.fused.back import attention, elementwise, pairs, products, step_attention, update
+from gil_lightning.engines.fused.back import (
+    attention,
+    cached_attention,
+    elementwise,
+    pairs,
+    products,
+    step_attention,
+    update,
+)
 from gil_lightning.engines.fused.back.code import Code, Int, Module
 from gil_lightning.engines.fused.back.machine import LANES, X86
 from gil_lightning.engines.fused.back.routine import Routine, block_offset, unit
@@ -34,6 +42,7 @@ KERNELS: dict[str, Emit] = {
     "pairs": pairs.pairs,
     "pairs_back": pairs.pairs_back,
 }
+ATTENTION = {Lanes.STEPS: attention, Lanes.FEATURES: cached_attention}
 
 
 class Driver:
@@ -43,7 +52,7 @@ class Driver:
         self.code = code = Code(Module())
         table, epochs = code.parameter("ptr"), Int(code, code.parameter("i64"))
         self.frame = self._record(table, POINTERS, INTEGERS)
-        for i in range(len(memory.attending) * (self.lanes is Lanes.STEPS)):
+        for i in range(len(memory.attending)):
             self.frame[f"scratch{i}"] = code.pointer(table, len(POINTERS) + len(INTEGERS) + i)
         before, during = code.stack(1), code.stack(1)
         if X86:  # denormals can slow it a hundredfold
@@ -96,9 +105,7 @@ class Driver:
 
     def _call(self, kernel: Kernel, block: Any) -> None:
         routine = Routine(self.code, self.memory, self.frame, block)
-        emit = KERNELS.get(kernel.op) or getattr(
-            attention if self.lanes is Lanes.STEPS else step_attention, kernel.op
-        )
+        emit = KERNELS.get(kernel.op) or getattr(ATTENTION.get(self.lanes, step_attention), kernel.op)
         emit(routine, kernel.nodes)
         routine.finish()
 

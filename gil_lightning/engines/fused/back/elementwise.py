@@ -157,8 +157,7 @@ def lookup(code: Routine, nodes: list[Node]) -> None:
     with code.loop(0, len(node.args[1].places)) as f:
         where = to_ints(places.get(f))
         if source.unit > 1:
-            lanes = "<" + ", ".join(f"i32 {lane}" for lane in range(LANES)) + ">"
-            where = code.ints("add", code.ints("mul", where, LANES), lanes)
+            where = code.ints("add", code.ints("mul", where, LANES), code.lane_numbers)
         pointers, found = _gather(code, source.pointer, where)
         if node.target:
             args = (

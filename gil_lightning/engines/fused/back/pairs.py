@@ -115,9 +115,6 @@ class _HeadBySteps(_Head):
         """Where a lag's values or gradients begin, after a vector that only masked lanes reach."""
         return self.code.at(self.scratch, ((self.blocks + 1) * (2 * operand + which) + 1) * LANES)
 
-    def _integers(self, value: Any) -> str:
-        return self.code.spread(self.code.pure(f"trunc i64 {value} to i32"), "i32")
-
     @contextmanager
     def queries(self) -> Iterator[None]:
         with self.code.loop(0, self.blocks) as self.block:
@@ -125,13 +122,11 @@ class _HeadBySteps(_Head):
 
     @contextmanager
     def keys(self) -> Iterator[None]:
-        code, lanes = self.code, "<" + ", ".join(f"i32 {i}" for i in range(LANES)) + ">"
-        places, kind = code.ints("add", self._integers(self.block * LANES), lanes), f"<{LANES} x i32>"
-        places = code.call(
-            kind, f"llvm.smax.v{LANES}i32", f"{kind} {places}", f"{kind} {self._integers(self.pad)}"
-        )
+        code = self.code
+        places = code.ints("add", code.integers(self.block * LANES), code.lane_numbers)
+        places = code.extreme("smax", places, code.integers(self.pad))
         with code.loop(self.pad, (self.block + 1) * LANES) as self.key:
-            self.sees = Vec(code, code.ints("icmp sge", places, self._integers(self.key)))
+            self.sees = Vec(code, code.ints("icmp sge", places, code.integers(self.key)))
             yield
 
     def read(self, operand: int, d: int) -> Vec:

@@ -29,7 +29,7 @@ class _Head:
         if len(self.node.args) == 3:
             return weight
         code, (keys, rate) = self.code, map(self.code.here, self.node.args[3:])
-        draw = absorb(keys.get(self.head), code.spread(code.pure(f"trunc i64 {step} to i32"), "i32"))
+        draw = absorb(keys.get(self.head), code.integers(step))
         return (fraction(draw) < rate.get(0)).choose(0, weight)
 
 

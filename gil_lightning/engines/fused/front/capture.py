@@ -36,6 +36,7 @@ from gil_lightning.models.predictor import Predictor
 
 SHORT, LONG, LONG_GENERATING = 16, 1024, 256  # steps, for traces of models that treat all steps alike
 CHECKED = 40  # steps that are compared with PyTorch, past those that a graph treats specially
+TRACED = 2  # trajectories
 KEPT = 256
 _traces: dict[Any, "Captured | str"] = {}  # each trace or refusal by its task's key, the latest last
 _alike: dict[Any, tuple[int, int, str]] = {}  # by outline: two lengths with one graph, and its fingerprint
@@ -162,7 +163,7 @@ def _run(task: Task, model: Predictor, trace: Trace, given: Columns, draws: Draw
 
 def _trace(task: Task, model: Predictor, steps: int, inputs: Collection[str], needs: set[str]) -> Captured:
     """Traces `model`, a copy of the task's. Its trained weights and the buffers `inputs` become proxies."""
-    trace, proxies, first = Trace(2, steps), {}, 0
+    trace, proxies, first = Trace(TRACED, steps), {}, 0
     originals, substitutes = tensors_of(task.predictor), {}
     for name, x in tensors_of(model).items():
         is_trained = False
