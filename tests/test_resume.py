@@ -106,3 +106,16 @@ def test_two_sweeps_at_once_train_each_run_once(tmp_path, undisturbed):
     study = tmp_path / "multirun" / "default"
     assert [folder.log.read_text().count("Training from") for folder in folders(study)] == [1, 1]
     assert outcomes(study) == outcomes(undisturbed)
+
+
+def test_a_killed_fit_resumes_to_the_bit(tmp_path, cli):
+    args, study = (
+        (*FIT.split(), "epochs=1500", "data.noise=0.02", "n_eval=2"),
+        tmp_path / "multirun" / "default",
+    )
+    with started(*args, "checkpoint_seconds=1e-9", cwd=tmp_path):  # leaving it kills every process
+        wait_for(lambda: any(study.glob("runs/*/last.ckpt")))
+    assert "1 to train" in cli(*args)
+    [resumed], [whole] = folders(study), trained(tmp_path / "whole", planned(*args))
+    assert resumed.log.read_text().count("from epoch 0 ") == 1
+    assert outcome(resumed) == outcome(whole) and curves(resumed) == curves(whole)

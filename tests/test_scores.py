@@ -18,6 +18,7 @@ from gil_lightning.scores.distribution import distribution_distance
 from gil_lightning.scores.dtw import dtw
 from gil_lightning.scores.frechet import frechet
 from gil_lightning.scores.geometry import curve_distance
+from gil_lightning.scores.memo import memoised
 from gil_lightning.scores.valid_time import valid_time
 from gil_lightning.utils.errors import UserError
 
@@ -204,3 +205,14 @@ def test_a_score_of_ones_own_is_one_function(tmp_path, monkeypatch):
         with pytest.raises(UserError, match=words):
             check_scores(replace(config, scores=(name,)).summary().sample)
     del sys.modules["mine"]
+
+
+def test_a_remembered_value_goes_by_the_numbers_and_the_shape():
+    calls = []
+    total = memoised(2)(lambda paths: calls.append(1) or [path.sum(0).tolist() for path in paths])
+    path = np.arange(4.0).reshape(2, 2)
+    assert total([path]) == total([path.copy()]) == [[2, 4]] and len(calls) == 1
+    assert total([path.T]) == [[1, 5]] and total([path.reshape(4, 1)]) == [[6]]
+    assert total([path]) == [[2, 4]] and len(calls) == 4  # only the last two were kept
+    path[0, 0] = 1
+    assert total([path]) == [[3, 4]]
