@@ -3,12 +3,12 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 from gil_lightning.store import FORMAT, DamagedFile, RunFolder, write_atomically
+from gil_lightning.store.result import installed_versions
 from gil_lightning.store.run import check_archive, check_format
 from gil_lightning.utils.errors import UserError
 
@@ -24,7 +24,7 @@ def write_checkpoint(
     """Saves one run. `Trainer.save_checkpoint` cannot, since the runs of a group share a Trainer."""
     content = {
         "format": FORMAT,
-        "pytorch-lightning_version": version("pytorch-lightning"),
+        "pytorch-lightning_version": installed_versions()["pytorch-lightning"],
         "epoch": 0,
         "global_step": module.history.step,
         "state_dict": module.state_dict(),

@@ -1,5 +1,6 @@
 """Fitting runs, from their folders to their results."""
 
+import copy
 import logging
 import warnings
 from collections import defaultdict
@@ -43,23 +44,24 @@ def _quietly_on_one_thread() -> Iterator[None]:
         yield
 
 
-def _trainer(callbacks: list[Callback], gpu: int | None = None) -> Trainer:
+@cache
+def _unused_trainer(gpu: int | None) -> Trainer:
     return Trainer(
         accelerator="cpu" if gpu is None else "cuda",
         devices=1 if gpu is None else [gpu],
         max_epochs=-1,
         limit_val_batches=0,
         inference_mode=False,
-        callbacks=callbacks,
         plugins=[LightningEnvironment()],  # or, in a Slurm job, Lightning takes over signals and ranks
         barebones=True,
     )
 
 
-@cache
-def _tester() -> Trainer:
-    """One Trainer scores all the runs of a process, since each new one searches every installed package."""
-    return _trainer([])
+def _trainer(callbacks: list[Callback], gpu: int | None = None) -> Trainer:
+    """A new Trainer. It is a copy, since the constructor searches every installed package for callbacks."""
+    trainer = copy.deepcopy(_unused_trainer(gpu))
+    trainer.callbacks[:0] = callbacks
+    return trainer
 
 
 def _train(runs: Sequence[OpenRun], gpu: int | None, report: Callable[[float], None]) -> None:
@@ -106,5 +108,4 @@ def fit(
                 _train(untrained, gpu, report)
             for each in together:
                 signals.raise_if_received()
-                _tester().callbacks = each.callbacks()
-                each.folder.write_result(each.result(_tester()))
+                each.folder.write_result(each.result(_trainer(each.callbacks())))

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from pytorch_lightning import Callback, Trainer
 
 from gil_lightning.analysis.flow import flow
@@ -64,7 +65,7 @@ class TrajectoryRun(OpenRun):
 
     def fingerprint(self) -> dict[str, Any]:
         points = np.concatenate(self.data.dataset.scaled()).ravel()
-        return {"sample": points[np.linspace(0, len(points) - 1, SAMPLED).astype(int)].tolist()}
+        return {"sample": torch.from_numpy(points[np.linspace(0, len(points) - 1, SAMPLED).astype(int)])}
 
     def outdated(self, saved: Checkpoint) -> str | None:
         scaling, layout = self.data.dataset.scaling, saved["layout"]
@@ -74,7 +75,7 @@ class TrajectoryRun(OpenRun):
             (layout["size"] / scaling.size, 1),
             ((layout["centre"] - scaling.centre) / scaling.size, 0),
         ]
-        if all(np.allclose(then, now, rtol=1e-5, atol=1e-5) for then, now in pairs):
+        if all(np.allclose(np.asarray(then), np.asarray(now), rtol=1e-5, atol=1e-5) for then, now in pairs):
             return None
         return f"{self.folder.checkpoint} was trained on other points than its data gives now."
 

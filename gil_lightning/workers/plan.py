@@ -73,6 +73,7 @@ class Planner:
         self.earlier = [run.config for run in finished_runs(study)]
         self.inputs = Inputs(say, [run.model for run in self.earlier])
         self.estimates = Estimates(lambda line: self.say_once([line]))
+        self._planned: dict[str, Planned] = {}
         self._compared: set[str] = set()
         self.gpus = Gpus(None if workers else launcher or {}, print)
         self._members: dict[str, Costed] = {}  # of every job so far, by folder
@@ -85,6 +86,11 @@ class Planner:
 
     def planned(self, config: RunConfig) -> Planned:
         """The run with the digests of what it reads, its sizes and its folder."""
+        if (key := repr(config)) not in self._planned:  # a search asks for a run until it has finished
+            self._planned[key] = self._checked(config)
+        return self._planned[key]
+
+    def _checked(self, config: RunConfig) -> Planned:
         if is_fitted(config) and (config.engine == "packed" or config.accelerator == "gpu"):
             self.say_once(
                 ["Warning: recipe=fit trains on the CPU. A GPU and engine=packed need recipe=paper."]

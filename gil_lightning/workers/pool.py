@@ -116,8 +116,9 @@ class Pool:
         yield from self._dispatch()
         ready = wait([worker.connection for worker in self.workers], timeout=0.2)
         signals.raise_if_received()
-        for worker in [worker for worker in self.workers if worker.connection in ready]:
-            yield from self._handle(worker, *worker.receive())
+        heard = [worker for worker in self.workers if worker.connection in ready]
+        events = [event for worker in heard for event in self._handle(worker, *worker.receive())]
+        yield from [*events, *self._dispatch()]  # no worker waits while the caller looks at the results
 
     def _fits(self, job: Job, running: list[Job]) -> bool:
         if self.not_before.get(job, 0) > time.monotonic():
