@@ -54,6 +54,7 @@ def test_duffing_has_two_wells_and_a_saddle(damping, stable):
     assert found.tolist() == stable
 
 
+@pytest.mark.slow
 def test_lorenz_has_its_exponents_and_three_unstable_points():
     model = model_of(Equation(lambda x: lorenz(x, 10, 28, 8 / 3), 0.02, 10.0, 20.0), 3, 10.0, 20.0)
     starts = [[1.0, 2, 30], [-5, 1, 20], [9, 9, 9], [-9, -3, 35]]
@@ -124,6 +125,7 @@ def folder_of(study, *args):
     return trained(study, planned(*args), "direct")[0]
 
 
+@pytest.mark.slow
 def test_a_run_answers_in_the_datas_units_and_time(tmp_path):
     folder = folder_of(
         tmp_path, "model=nvar", "model.delays=1", "data=duffing", "data.scale=per_axis", "n_seq=6"

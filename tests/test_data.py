@@ -42,6 +42,7 @@ def test_duffing_has_two_wells_and_the_pendulum_comes_to_rest():
     np.testing.assert_allclose(np.cos(dataset("data=pendulum").long_run[:, -1, 0]), 1, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_lorenz_keeps_its_known_mean_height():
     assert dataset("data=lorenz").long_run[:, 200:, 2].mean() == pytest.approx(23.5, abs=0.5)
 

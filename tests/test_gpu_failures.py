@@ -24,6 +24,7 @@ from gil_lightning.workers.plan import Planner
 from gil_lightning.workers.progress import Display
 from gil_lightning.workers.session import Session
 
+pytestmark = pytest.mark.slow
 SMALL = "seed=0,1", "epochs=6", "data.steps=6", "n_eval=2", "validations=2", "checkpoint_seconds=1e-9"
 
 

@@ -14,6 +14,8 @@ from gil_lightning.models.gp import surprise
 from gil_lightning.models.nvar import Nvar
 from gil_lightning.models.predictor import Predictor
 
+pytestmark = pytest.mark.slow
+
 
 def fit(*args):
     (run,) = planned(*args)

@@ -78,6 +78,7 @@ def test_an_oversized_run_is_refused_without_allocating_it(mine, monkeypatch, se
     assert held.traceback and psutil.Process().memory_info().rss - before < 3e8
 
 
+@pytest.mark.slow
 def test_a_users_model_goes_where_the_fused_engine_says(mine, monkeypatch, capsys):
     def engines(settings="", **answers):
         answering(monkeypatch, **answers)

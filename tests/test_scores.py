@@ -160,6 +160,7 @@ def test_the_spectrum_tells_a_wrong_tempo_that_the_distribution_misses(chaos):
     assert measured("distribution", fast, data) < 0.3
 
 
+@pytest.mark.slow
 def test_on_lorenz_paths_part_while_the_scores_of_chaos_hold():
     [run] = planned("data=lorenz", "data.horizon=12")
     data = run.data.dataset(Sampling())
