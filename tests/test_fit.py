@@ -14,7 +14,7 @@ from gil_lightning.data.scaling import Scaling
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.objectives.base import Batch
 from gil_lightning.objectives.rollout import Rollout
-from gil_lightning.recipes import units, windows
+from gil_lightning.recipes import free_run, units, windows
 from gil_lightning.recipes.stages import STAGES
 from gil_lightning.utils import registry
 
@@ -235,3 +235,17 @@ def test_windows_taken_in_parts_give_the_whole_batchs_gradient(monkeypatch):
     loss, gradients = learner.gradients()
     assert len(list(learner.losses())) > 2 and loss == pytest.approx(whole.item(), rel=1e-5)
     torch.testing.assert_close(gradients, list(torch.autograd.grad(whole, list(learner.parameters.values()))))
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "rereads"),
+    [("gru", {}, False), ("transformer", {}, True), ("transformer", {"window": 8}, False)],
+)
+def test_a_state_that_keeps_growing_is_noticed(kind, options, rereads):
+    assert units.rereads(Predictor(registry.models()[kind].load()(2, **options), 2), 2) is rereads
+
+
+def test_rollouts_get_no_longer_than_the_error_grows():
+    steps = np.arange(1, 4097)
+    assert free_run.growing_steps(np.minimum(steps, 30) ** 2.0) < 64
+    assert free_run.growing_steps(steps**2.0) > 2048

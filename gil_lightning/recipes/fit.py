@@ -17,8 +17,7 @@ from gil_lightning.objectives.base import Batch
 from gil_lightning.objectives.losses import Loss
 from gil_lightning.objectives.next_step import NextStep
 from gil_lightning.objectives.rollout import Rollout
-from gil_lightning.recipes import units, windows
-from gil_lightning.recipes.free_run import free_run_error
+from gil_lightning.recipes import free_run, units, windows
 from gil_lightning.recipes.progress import Attempt, Candidate, Progress
 from gil_lightning.recipes.stages import DONE, NOISE_TEST, REFIT, STAGES, Stage, Start, next_stage
 from gil_lightning.recipes.windows import Paths, WindowLearner
@@ -59,11 +58,12 @@ class Fit:
 
     def _beginning(self) -> Progress:
         """A model that has been fitted before keeps its units."""
-        model = self.predictor
+        model, columns = self.predictor, self.paths[0].shape[1]
         with model.keeping_modes():
             model.eval()
             tried = units.candidates(model, self.paths) if model.units is None else model.units[None].cpu()
-            return Progress(self._model.weights(), tried, units.has_memory(model, self.paths[0].shape[1]))
+            traits = units.has_memory(model, columns), units.rereads(model, columns)
+            return Progress(self._model.weights(), tried, *traits)
 
     @property
     def is_done(self) -> bool:
@@ -102,8 +102,10 @@ class Fit:
 
     def _judged(self, candidate: Candidate) -> Candidate:
         self._show(candidate)
-        error = free_run_error(self._generate, self.paths, self.context, self.predictor.dim)
-        return replace(candidate, error=error if math.isfinite(candidate.loss) else math.inf)
+        dim, rereads = self.predictor.dim, self.progress.rereads
+        squares = free_run.squared_errors(self._generate, self.paths, self.context, dim, rereads)
+        error = free_run.overall(squares) if math.isfinite(candidate.loss) else math.inf
+        return replace(candidate, error=error, growing=free_run.growing_steps(squares))
 
     def _starting_point(self) -> Candidate:
         progress, start = self.progress, STAGES[self.progress.stage].start
@@ -200,7 +202,7 @@ class Fit:
             is_miss = STAGES[progress.stage].start is Start.BEST and not attempt.has_helped
             progress.misses = progress.misses + 1 if is_miss else 0
             longest = max(map(len, self.paths)) - self.context
-            progress.stage = next_stage(progress, longest, self.predictor.has_step)
+            progress.stage = next_stage(progress, longest)
             progress.attempt = self._running = None
 
     def _tells_noise(self, attempt: Attempt, must: bool) -> bool:

@@ -11,18 +11,20 @@ from gil_lightning.data.dataset import pad
 from gil_lightning.recipes.units import spreads
 from gil_lightning.recipes.windows import Paths, cut, steps_of
 
-STARTS, HORIZON = 32, 4096
+STARTS, HORIZON, QUADRATIC_HORIZON = 32, 4096, 512
 LEAST, MOST = 1e-10, 100.0  # of a squared error, in units of the data's variance
 OUT_OF_PHASE = 3.0  # the data's mean errs by 1, and a path that has only lost its phase by about 2
 
 
-def free_run_error(generate: Callable[[Tensor, int], Tensor], paths: Paths, context: int, dim: int) -> float:
-    """The geometric mean, over the steps ahead, of the root mean squared error in units of the spread.
+def squared_errors(
+    generate: Callable[[Tensor, int], Tensor], paths: Paths, context: int, dim: int, rereads: bool
+) -> np.ndarray:
+    """For each step ahead, the mean squared error of free runs, in units of the data's variance.
 
-    Early steps weigh more, as only they tell models of chaos apart. After them, a path that goes on out of
-    phase counts as no worse than one that settles on the mean.
+    A path that goes on out of phase counts as no worse than one that settles on the mean.
     """
-    runs = cut(paths, context, HORIZON, math.ceil(steps_of(paths, context) / STARTS))
+    horizon = QUADRATIC_HORIZON if rereads else HORIZON
+    runs = cut(paths, context, horizon, math.ceil(steps_of(paths, context) / STARTS))
     runs = [runs[i] for i in np.unique(np.linspace(0, len(runs) - 1, STARTS).astype(int))]
     truth = pad(runs)[:, context:, :dim]
     made = generate(torch.from_numpy(pad(runs, None)), context)[:, context:].cpu().double().numpy()
@@ -30,5 +32,15 @@ def free_run_error(generate: Callable[[Tensor, int], Tensor], paths: Paths, cont
         squares = np.square((made - truth) / spreads(paths)[1][:dim]).mean(2)
     squares, is_real = np.nan_to_num(squares, nan=MOST).clip(LEAST, MOST), ~np.isnan(truth[..., 0])
     by_step = (squares * is_real).sum(0) / is_real.sum(0)
-    by_step = np.minimum(by_step, np.maximum(1, by_step / OUT_OF_PHASE))
-    return math.exp(np.average(np.log(by_step), weights=np.arange(1, len(by_step) + 1) ** -0.5) / 2)
+    return np.minimum(by_step, np.maximum(1, by_step / OUT_OF_PHASE))
+
+
+def overall(squares: np.ndarray) -> float:
+    """The geometric mean of the errors. Early steps weigh more, as only they tell models of chaos apart."""
+    return math.exp(np.average(np.log(squares), weights=np.arange(1, len(squares) + 1) ** -0.5) / 2)
+
+
+def growing_steps(squares: np.ndarray) -> int:
+    """For how many steps the error grows: until its mean so far is half of the whole run's."""
+    so_far = squares.cumsum() / np.arange(1, len(squares) + 1)
+    return int(np.argmax(so_far >= so_far[-1] / 2)) + 1

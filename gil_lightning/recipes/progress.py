@@ -17,6 +17,7 @@ class Candidate:
     stage: int  # that made it
     loss: float = math.inf
     error: float = math.inf  # of its free run
+    growing: int = 0  # steps for which that error grows
 
 
 @dataclass
@@ -39,6 +40,7 @@ class Progress:
     first: Tensor  # the weights that the fit began with
     units: Tensor  # those that it may start in, [candidate, row, column]
     has_memory: bool
+    rereads: bool  # each step reads the whole past again, so a rollout's time is quadratic
     stage: int = 0
     is_noisy: bool = False
     misses: int = 0  # stages running that went on from the best candidate, and did not improve on it

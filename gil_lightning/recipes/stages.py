@@ -42,7 +42,7 @@ POOR = 0.2  # a free-run error from which it is better to start again, with anot
 LONG_RECORD = 2048  # steps. On such a one, a long rollout may help where a short one has not
 
 
-def next_stage(progress: Progress, longest: int, has_step: bool) -> int:
+def next_stage(progress: Progress, longest: int) -> int:
     """The number of the stage after the one that has ended, or DONE. `longest` counts a path's steps."""
     best = progress.best
 
@@ -60,7 +60,8 @@ def next_stage(progress: Progress, longest: int, has_step: bool) -> int:
             return False
         if longest < LONG_RECORD and (best.error < EXACT or progress.misses) or progress.misses > 1:
             return False
-        # Without `step`, PyTorch reads the whole past again at each step of a rollout.
-        return stage.length <= max(64, 4 * longest - 1) and (has_step or stage.length <= LONG)
+        if progress.rereads and stage.length > LONG:
+            return False
+        return stage.length <= max(64, 4 * min(longest, best.growing) - 1)
 
     return next(filter(is_worth_trying, range(progress.stage + 1, DONE)), DONE)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_leaves
 
 from gil_lightning.models.predictor import CENTRE, GAIN, KEEP, OFFSET, SIZE, WEIGHT, Predictor
 from gil_lightning.models.seeds import seeded
@@ -57,6 +58,16 @@ def has_memory(predictor: Predictor, columns: int) -> bool:
     with _perturbed(predictor):
         late, alone = _predicted(predictor, x)[:, 1:], _predicted(predictor, x[:, 1:].flatten(0, 1)[:, None])
     return not torch.allclose(late.flatten(0, 1), alone[:, 0], 1e-4, 1e-5)
+
+
+def rereads(predictor: Predictor, columns: int) -> bool:
+    """Whether the state keeps growing, as the keys of attention do, or the past of a model without `step`."""
+    state, sizes = None, []
+    with seeded(0), torch.no_grad():
+        for x in _noise(predictor, columns).unbind(1):
+            _, state = predictor.step(x.clone(), state)
+            sizes.append(sum(leaf.numel() for leaf in tree_leaves(state) if torch.is_tensor(leaf)))
+    return sizes[-1] > sizes[-2]
 
 
 def adds_its_input(predictor: Predictor, columns: int) -> bool:
