@@ -74,6 +74,19 @@ def matrix_lstm(m, h):
     return merged(scores / torch.maximum(scores.sum(-1, True).abs(), (-top).exp()) @ v)
 
 
+def weighted_average(m, h):
+    """RWKV's, with a decay for each feature."""
+    _, k, v = m.qkv(h).chunk(3, -1)
+    decay = (-lags(h).clamp(min=0)[..., None] * m.vector).exp() * (lags(h) >= 0)[..., None]
+    return torch.einsum("tsc,nsc->ntc", decay, k.exp() * v) / (decay * k.exp()[:, None]).sum(2)
+
+
+def radial(m, h):
+    """The steps are not the last axes, and each row of the decay sums to one."""
+    (q, k, v), decay = m.qkv(h).chunk(3, -1), 0.8 ** lags(h).abs() * (lags(h) >= 0)
+    return (-(q[:, :, None] - k[:, None]).square().sum(-1)).exp() * (decay / decay.sum(1, True)) @ v
+
+
 def alibi(m, h):
     bias = (torch.tensor([-0.5, -0.1])[:, None, None] * lags(h)).masked_fill(lags(h) < 0, -math.inf)
     return merged(F.scaled_dot_product_attention(*heads(m, h), bias))
@@ -88,6 +101,11 @@ def log_scan(m, h):
     kept = F.pad((-F.softplus(m.gate(h))).cumsum(1), (0, 0, 1, 0))
     new = torch.cat([m.vector.expand(len(h), 1, H), F.logsigmoid(m.gate(h)) + F.logsigmoid(h)], 1)
     return (kept + (new - kept).logcumsumexp(1)).exp()[:, 1:]
+
+
+def signed_log_scan(m, h):
+    kept = F.logsigmoid(m.gate(h)).cumsum(1)
+    return (kept + ((h + 0j).log() - kept).logcumsumexp(1)).exp().real
 
 
 def running_maximum(m, h):
@@ -162,6 +180,12 @@ def factorised(m, h):
     return h @ (root + q + r) / torch.linalg.matrix_norm(m.matrix, 2) + m.matrix.det()
 
 
+def spectrum(m, h):
+    """PyTorch is called for these."""
+    values, vectors = torch.linalg.eigh(m.matrix + m.matrix.T)
+    return h @ (vectors * values.tanh()) @ vectors.T / torch.linalg.eigvals(m.gate.weight).abs().max()
+
+
 def orthogonal(dim):
     square, tall = nn.Linear(H, H), nn.Linear(dim, H)
     return nn.Sequential(*map(parametrizations.orthogonal, (tall, square)), nn.Tanh(), nn.Linear(H, dim))
@@ -223,6 +247,17 @@ def switch(m, h):
     return share[..., None] * F.one_hot(chosen, H) + m.matrix[chosen] * (chosen == 1)[..., None] + code
 
 
+def dispatch(m, h):
+    """Each expert is given only the points that chose it."""
+    x = h.flatten(0, 1)
+    (shares, chosen), y = m.gate(x)[:, :3].softmax(-1).topk(2), torch.zeros_like(x)
+    for expert in range(2):
+        rows, places = torch.where(chosen == expert)
+        y.index_add_(0, rows, shares[rows, places, None] * m.qkv(x[rows]).chunk(3, -1)[expert])
+    y[chosen[:, 0] == 2] += m.gate(x[chosen[:, 0] == 2])
+    return y.view(h.shape)
+
+
 def sorting(m, h):
     y = m.gate(h).clone()
     y[y < -0.5] = 0.1
@@ -230,19 +265,10 @@ def sorting(m, h):
 
 
 MIXERS = [
-    *(retention, learned_decay, normalised, relu_and_sigmoid, matrix_lstm, alibi, toeplitz),
-    *(log_scan, running_maximum, rotating, rotary, spectral, long_convolution, polynomials, spline),
-    *(
-        exponential,
-        cayley,
-        factorised,
-        hamiltonian,
-        functional_gradient,
-        lagrangian,
-        top_two,
-        switch,
-        sorting,
-    ),
+    *(retention, learned_decay, normalised, relu_and_sigmoid, matrix_lstm, weighted_average, radial, alibi),
+    *(toeplitz, log_scan, signed_log_scan, running_maximum, rotating, rotary, spectral, long_convolution),
+    *(polynomials, spline, exponential, cayley, factorised, spectrum),
+    *(hamiltonian, functional_gradient, lagrangian, top_two, switch, dispatch, sorting),
 ]
 KINDS = {mix.__name__: lambda dim, mix=mix: Mixer(dim, mix) for mix in MIXERS}
 KINDS |= {kind.__name__: kind for kind in (ComplexWeights, orthogonal, FastWeights)}

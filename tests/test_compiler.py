@@ -176,7 +176,7 @@ REFUSED = {
         lambda x: x + torch.randn(3, generator=torch.Generator())
     ),
     "branches on its data.*, in is_nonzero" + HERE: around(lambda x: x if x[0, 0, 0] > 0 else -x),
-    "indexes by its data with a mask.*, in index" + HERE: around(lambda x: x * x[x > 0].sum()),
+    "mixes trajectories, in sum" + HERE: around(lambda x: x * x[x > 0].sum()),
     "into a tensor of torch.bool, in bernoulli_" + HERE: around(
         lambda x: x * torch.empty(x.shape, dtype=bool).bernoulli_()
     ),

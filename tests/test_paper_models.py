@@ -12,7 +12,7 @@ from torch import nn
 from torch.distributions import Categorical, Normal
 
 from gil_lightning.engines.adam import AdamPlan
-from gil_lightning.engines.fused import FusedEngine, dump, generate, program
+from gil_lightning.engines.fused import FusedEngine, callbacks, dump, generate, program
 from gil_lightning.engines.plain import TorchEngine
 from gil_lightning.objectives.rollout import Rollout
 
@@ -25,7 +25,7 @@ def test_gradients_match_float64_autograd(kind):
 
 
 @pytest.mark.parametrize(
-    "kind", ["learned_decay", "matrix_lstm", "long_convolution", "hamiltonian", "top_two"]
+    "kind", ["learned_decay", "matrix_lstm", "long_convolution", "spectrum", "hamiltonian", "top_two"]
 )
 def test_it_is_fed_its_own_predictions(kind):
     learner = learner_for(KINDS[kind], [13, 5], objective=Rollout(0.4))
@@ -53,6 +53,20 @@ def test_a_matrix_exponential_holds_at_any_size(size):
     assert_gradients_match(learner, 2e-3)
 
 
+def test_what_is_raised_while_pytorch_is_called_is_not_lost(monkeypatch):
+    def interrupted(*args):
+        raise KeyboardInterrupt
+
+    learner = learner_for(KINDS["spectrum"], [30, 17, 3])
+    engine = FusedEngine([learner], CPU)
+    learner.predictor.network.matrix.data[0] = float("nan")
+    assert np.isnan(engine.advance(1)).all()
+    monkeypatch.setattr(callbacks, "_packed", interrupted)
+    learner.write(torch.rand_like(learner.read()), 1)
+    with pytest.raises(KeyboardInterrupt):
+        engine.advance(2)
+
+
 class Drawing(nn.Module):
     """It predicts what `draw` returns for a tensor of zeros, for all steps at once or in a loop."""
 
@@ -73,6 +87,7 @@ DRAWS = {
     ),
     "zoneout": lambda y: y + torch.bernoulli(torch.full_like(y, 0.2)) + torch.randint_like(y, 1, 4),
     "rsample": lambda y: Normal(y, y + 0.5).rsample() + torch.normal(y, 2),
+    "scores": lambda y: F.dropout(((y + 1) @ (y + 1).mT).tril(), 0.3) @ (y + 0.1),
     "gumbel": lambda y: F.gumbel_softmax((y + 1) * torch.tensor([0, 1.0]), hard=True),
     "category": lambda y: y + F.one_hot(Categorical(logits=y + torch.tensor([0, 1.0])).sample(), 2),
 }

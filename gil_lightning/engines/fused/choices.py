@@ -23,7 +23,7 @@ def _products(captured: Captured) -> int:
 
 def _costs_alone(captured: Captured, lengths: Sequence[int]) -> dict[Lanes, float]:
     """In steps of a vector, for trajectories of those lengths. A vector is as long as its longest."""
-    needs_vectors = any(map(captured.leaves, ("attend", "pairs", "lookup")))
+    needs_vectors = any(map(captured.leaves, ("attend", "pairs", "lookup", "call")))
     by_vectors = sum(max(lengths[first : first + LANES]) for first in range(0, len(lengths), LANES))
     by_features = math.inf if needs_vectors else sum(lengths) * BY_FEATURES
     return {Lanes.TRAJECTORIES: by_vectors, Lanes.FEATURES: by_features}
@@ -41,7 +41,7 @@ def lanes_alone(captured: Captured, lengths: Sequence[int]) -> Lanes:
 
 def lanes_to_generate(captured: Captured, count: int, steps: int) -> Lanes:
     """What the lanes hold while so many trajectories are generated."""
-    attends = captured.leaves("attend") and not any(map(captured.leaves, ("pairs", "lookup")))
+    attends = captured.leaves("attend") and not any(map(captured.leaves, ("pairs", "lookup", "call")))
     if attends and steps > LONG_ATTENTION and not captured.draws:
         return Lanes.FEATURES
     return _cheapest(captured, [1] * count)
@@ -50,6 +50,8 @@ def lanes_to_generate(captured: Captured, count: int, steps: int) -> Lanes:
 def sharing_pays(captured: Captured, counts: list[int]) -> bool:
     """Whether runs of so many trajectories are faster in one vector than each alone."""
     if len(counts) == 1 or not captured.is_recurrent or _products(captured) > MOST_SHARED:
+        return False
+    if captured.leaves("call"):  # it reads one lane's weights
         return False
     return sum(min(_costs_alone(captured, [1] * count).values()) for count in counts) > SHARED
 

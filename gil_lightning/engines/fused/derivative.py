@@ -180,6 +180,8 @@ class Derivative:
             self._delay(node, d)
         elif op == "attend":
             self._attend(node, d, node.args[:3], [node.whole])
+        elif op == "call":
+            self._give(args[0], graph.node("call_back", args[0].node.size, [d, node.whole]), stepwise=False)
         elif op == "pairs":
             self._attend(node, d, node.args, [])
 

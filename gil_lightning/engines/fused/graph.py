@@ -29,6 +29,7 @@ class Node:
     attend          q, k, v [heads, ·], then dropout's keys [heads] and rate [1]; `detail` is (window, scale).
                     After the result, a feature for each head holds what normalised it
     pairs           operands [heads, ·]; `detail` is a Formula of front/pairs.py
+    call            a whole node that is not stepwise; `detail` is the Call of callbacks.py that maps it
     parts           none: its `writers` each `put` some features
     sum             none: it starts at zero, and its `writers` each `add_to`, `add_outer` or `add_at` to it
     """

@@ -99,7 +99,8 @@ class LaneGroup:
         table, scale = workspace.arguments(*arrays), workspace.runs[0].scale
         addresses = ctypes.cast(workspace.program.run, ctypes.c_void_p).value, table.ctypes.data
         memory = workspace.state[0], places, arrays[2][0]
-        return losses[: minimise_compiled(tuple(method), *addresses, *memory, scale, losses)]
+        with workspace.callbacks.raising():
+            return losses[: minimise_compiled(tuple(method), *addresses, *memory, scale, losses)]
 
     def advance(self, until: int) -> list[tuple[np.ndarray, Tensor]]:
         """Each learner's new losses and state. One that has finished idles on, and is ignored."""

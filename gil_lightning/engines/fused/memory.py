@@ -28,6 +28,7 @@ class Memory:
         self.sizes: dict[str, int] = defaultdict(int, constants=1)  # the first constant scales the loss
         has_scratch = ATTENTION - {"attend_back"} if schedule.lanes in (Lanes.STEPS, Lanes.FEATURES) else ()
         self.attending = [node for node in schedule.nodes if node.op in has_scratch]
+        self.calls = [node for node in schedule.nodes if node.op in ("call", "call_back")]
         self.margin = max((self.lag(node) for node in schedule.nodes if node.op == "delay"), default=0)
         for node in sorted(schedule.nodes, key=lambda node: (node.op != "sum", node.serial)):
             if node.op == "sum":

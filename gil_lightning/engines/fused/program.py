@@ -12,6 +12,7 @@ from gil_lightning.engines.fused import dump
 from gil_lightning.engines.fused.back import driver, machine, pairs, update
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import unit
+from gil_lightning.engines.fused.callbacks import Callbacks
 from gil_lightning.engines.fused.front.capture import Captured
 from gil_lightning.engines.fused.graph import View, cloned
 from gil_lightning.engines.fused.memory import TARGET_COLUMN, Memory
@@ -125,6 +126,7 @@ class Workspace:
             "runs": (np.c_[ends[:-1], ends[1:], lengths], np.int64, len(runs) * len(update.RUN)),
             "owners": (self.owners, np.int64, LANES),
         }
+        self.callbacks = Callbacks(program.memory.calls)
         self._scratch = []
         for node in program.memory.attending:
             kernel: Any = driver.ATTENTION[self.lanes] if node.op == "attend" else pairs
@@ -201,7 +203,8 @@ class Workspace:
         """From [epochs, runs] and [epochs, runs, 7] to the losses, [epochs, runs]."""
         losses, keys = zeros(len(keys), len(self.runs)), np.ascontiguousarray(keys[:, self.owners])
         table = self.arguments(keys, coefficients, losses)
-        self.program.run(table.ctypes.data, len(keys))
+        with self.callbacks.raising():
+            self.program.run(table.ctypes.data, len(keys))
         return losses * np.array([run.scale for run in self.runs])
 
     def arguments(self, keys: np.ndarray, coefficients: np.ndarray, losses: np.ndarray) -> np.ndarray:
@@ -213,7 +216,7 @@ class Workspace:
             "coefficients": (coefficients, np.float32, epochs * runs * update.COEFFICIENTS),
             "losses": (losses, np.float32, epochs * runs),
         }
-        integers = [len(self.groups), runs, self.state.shape[2]]
+        integers = [len(self.groups), runs, self.state.shape[2], self.callbacks.address]
         scratch = [address(array, np.float32, LANES) for array in self._scratch]
         return np.array(
             [*(address(*arrays[name]) for name in driver.POINTERS), *integers, *scratch], np.int64

@@ -24,7 +24,7 @@ POINTERS = (
     *("work", "saved", "weights", "constants", "gradients", "groups"),
     *("state", "own_gradients", "runs", "owners", "keys", "coefficients", "losses"),
 )
-INTEGERS = ("group count", "run count", "stride")
+INTEGERS = ("group count", "run count", "stride", "callback")
 # A group is the trajectories that fill the lanes. Its record is likewise.
 GROUP_POINTERS, GROUP_INTEGERS = ("data", "tables", "trajectory", "rows"), ("blocks", "pad")
 FLUSH_DENORMALS = 0x9FC0  # x86's default mode, with denormals read and written as zero
@@ -37,6 +37,7 @@ KERNELS: dict[str, Emit] = {
     **dict.fromkeys(("total", "largest"), elementwise.reduction),
     **dict.fromkeys(("lookup", "add_at"), elementwise.lookup),
     **dict.fromkeys(("own", "own_gradient"), elementwise.own),
+    **dict.fromkeys(("call", "call_back"), elementwise.callback),
     "linear": products.linear,
     "add_outer": products.outer,
     "pairs": pairs.pairs,

@@ -1,4 +1,4 @@
-"""The kernels that are no products: fused elementwise loops, sums, delays and lookups."""
+"""The kernels that are no products: fused elementwise loops, sums, delays, lookups and calls."""
 
 from collections import Counter
 from contextlib import ExitStack
@@ -169,6 +169,14 @@ def lookup(code: Routine, nodes: list[Node]) -> None:
             code.call("void", f"llvm.masked.scatter.v{LANES}f32.v{LANES}p0", *args)
         else:
             code.node(node).write(f, found)
+
+
+def callback(code: Routine, nodes: list[Node]) -> None:
+    """Hands a node's place among the calls, its operand and its result to `Callbacks`."""
+    [node] = nodes
+    function = code.pure(f"inttoptr i64 {code.given('callback')} to ptr")
+    source, target = (code.node(each).pointer for each in (node.args[0].node, node))
+    code.do(f"call void {function}(i64 {code.memory.calls.index(node)}, ptr {source}, ptr {target})")
 
 
 def own(code: Routine, nodes: list[Node]) -> None:

@@ -97,7 +97,7 @@ def _div(tracer: Tracer, x: Any, y: Any, rounding_mode: str | None = None) -> Te
 @rule("where")
 def _where(tracer: Tracer, test: Tensor, *choices: Any) -> Tensor:
     if not choices:
-        raise Untraceable("indexes by its data")
+        return test.nonzero().unbind(1)  # type: ignore[return-value]
     return formula(tracer, "where", test, *choices)
 
 

@@ -6,6 +6,7 @@ only noted, until they meet the values. A causal softmax has a kernel of its own
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -70,13 +71,18 @@ def _axes(tracer: Tracer, x: Tensor) -> tuple[int, int]:
     return strides[steps], strides[1]
 
 
+def _noted(tracer: Tracer, x: Tensor) -> tuple[range, Scores | Term]:
+    first = int(numbers(floats(x).flat[0]))
+    return next(entry for entry in tracer.scores if first in entry[0])
+
+
 def _opened(tracer: Tracer, x: Tensor) -> tuple[Scores | Term, np.ndarray | None]:
     """What scores [..., T, T] stand for, and which of its heads they hold, or None for all in order."""
     steps = tracer.trace.steps
     if x.shape[-2:] != (steps, steps):
         raise NoRule
     found = numbers(x).reshape(-1, steps * steps).astype(np.int64)
-    span, noted = next(entry for entry in tracer.scores if int(found[0, 0]) in entry[0])
+    span, noted = _noted(tracer, x)
     heads, within = np.divmod(found[:, 0] - span.start, steps * steps)
     if within.any() or (np.diff(found) != 1).any() or found.min() < span.start or found.max() >= span.stop:
         raise NoRule
@@ -105,7 +111,7 @@ def _as_term(tracer: Tracer, scores: Scores) -> Term:
     term = pairs.combined("mul", [pairs.dot(scores.q, scores.k), pairs.number(scores.scale)])
     term = pairs.combined("add", [term, _term(tracer, scores.bias, shape)])
     if scores.rate:
-        raise Untraceable("has dropout in an attention that is no plain softmax")
+        raise NoRule
     return _term(tracer, new(tracer, term, shape).softmax(-1), shape) if scores.soft else term
 
 
@@ -129,12 +135,12 @@ def paired_axes(tracer: Tracer, operands: Any) -> tuple[int, int] | None:
     timed = sorted({axis for x in tensors if (axis := time_axis(tracer, x)) is not None})
     if len(timed) == 2:
         return timed[0], timed[1]
-    if timed == [-1] and both == {-2, -1}:  # a row of keys, which a matrix of lags weighs
-        shape = torch.broadcast_shapes(*(x.shape for x in tensors))
+    if timed and len(both) == 2 and timed[0] == max(both):  # perhaps keys, which a matrix of lags weighs
+        axes = min(both), max(both)
+        moved = [x.movedim(axes, (-2, -1)) for x in torch.broadcast_tensors(*tensors)]
         with suppress(NoRule):
-            terms = [_term(tracer, x, shape) for x in tensors]
-            if {"key", "lag"} <= {(term.args or [term])[0].op for term in terms}:
-                return -2, -1
+            if {"key", "lag"} <= {(t.args or [t])[0].op for t in (_term(tracer, x, x.shape) for x in moved)}:
+                return axes
     return None
 
 
@@ -174,17 +180,23 @@ def softmax(tracer: Tracer, x: Tensor, dim: int) -> Tensor | None:
 
 
 def dropped(tracer: Tracer, x: Tensor, rate: float) -> Tensor:
-    scores = _scores(tracer, x)
-    if scores.rate or not scores.soft:
-        raise NoRule
-    return new(tracer, replace(scores, rate=rate, mask=next(tracer.masks)), x.shape)
+    with suppress(NoRule):
+        scores = _scores(tracer, x)
+        if scores.soft and not scores.rate and _window(scores.bias, tracer.trace.steps) is not None:
+            return new(tracer, replace(scores, rate=rate, mask=next(tracer.masks)), x.shape)
+    return new(tracer, pairs.dropped(tracer, _term(tracer, x, x.shape), rate), x.shape)
 
 
 def reduced(tracer: Tracer, op: str, x: Tensor, axes: list[int]) -> Tensor:
-    """The total or the largest over the earlier steps, whose axis is kept."""
+    """The total or the largest over the earlier steps or over features. The axis is kept."""
     later, earlier = _axes(tracer, x)
     if axes != [earlier + x.ndim]:
-        raise NoRule
+        is_soft = getattr(
+            _noted(tracer, x)[1], "soft", False
+        )  # a mean over heads is seldom used, and is slow
+        if len(axes) > 1 or axes == [later + x.ndim] or is_soft:
+            raise NoRule
+        return reduce(torch.add if op == "total" else torch.maximum, x.split(1, axes[0]))
     moved = x.movedim((later, earlier), (-2, -1))
     term, ones = _term(tracer, moved, moved.shape), np.ones((moved[..., 0, 0].numel(), x.shape[later], 1))
     y = (
@@ -231,7 +243,12 @@ def weighed(tracer: Tracer, weights: Tensor, v: Tensor) -> Tensor:
     with suppress(NoRule):
         if are_scores(weights) and (scores := _scores(tracer, weights)).soft:
             return _attend(tracer, scores, v, _window(scores.bias, tracer.trace.steps))
-    return pairs.reduced(tracer, "total", _term(tracer, weights, weights.shape), floats(v))
+    term, owners = _term(tracer, weights, weights.shape), tracer.trace.proxies.open(v).trajectory
+    if (owners == owners[..., :1]).all() or are_scores(weights):
+        return pairs.reduced(tracer, "total", term, floats(v))
+    term = term.for_heads(np.arange(len(v)).repeat(v.shape[2]), {})  # einsum put the batch among the features
+    y = pairs.reduced(tracer, "total", term, floats(v.mT.flatten(0, 1))[..., None])
+    return y.view(len(v), -1, v.shape[1]).mT.contiguous()
 
 
 @rule("scaled_dot_product_attention")
@@ -249,7 +266,11 @@ def _whole(
     if enable_gqa:
         k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
     scale, steps = q.shape[-1] ** -0.5 if scale is None else scale, tracer.trace.steps
-    if (q.shape[-2], k.shape[-2]) != (steps, steps) or has_proxies(attn_mask):
+    if (
+        (q.shape[-2], k.shape[-2]) != (steps, steps)
+        or has_proxies(attn_mask)
+        or (dropout_p and attn_mask is not None)
+    ):
         mask = torch.ones(q.shape[-2], k.shape[-2], dtype=torch.bool).tril() if is_causal else attn_mask
         x = q @ k.mT * scale
         x = x if mask is None else x + mask if mask.is_floating_point() else torch.where(mask, x, -np.inf)

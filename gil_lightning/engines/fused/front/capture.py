@@ -218,9 +218,9 @@ def _stateless(task: Task, steps: int, inputs: Collection[str], *needs: str) -> 
                 changed = []
     if changed:
         raise Untraceable(f"keeps {changed[0]} from one call to the next")
-    if task.objective:
-        task.refuse_custom_backward(steps)
     captured.has_foreign_code = task.outline().has_foreign_code
+    if task.objective and captured.has_foreign_code:
+        task.refuse_custom_backward(steps)
     return captured
 
 

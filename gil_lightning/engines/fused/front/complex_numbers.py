@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gil_lightning.engines.fused.front.proxies import floats
 from gil_lightning.engines.fused.front.tracer import COMPLEX_RULES, RULES, as_view_of, in_torch
 
 
@@ -26,9 +27,9 @@ def _joined(real: Any, imaginary: Any) -> Tensor:
 def _bilinear(product: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def apply(z: Any, w: Any) -> Tensor:
         (a, b), (c, d) = _parts(z), _parts(w)
-        if not _is_complex(w):
+        if not floats(d).any():
             return _joined(product(a, c), product(b, c))
-        if not _is_complex(z):
+        if not floats(b).any():
             return _joined(product(a, c), product(a, d))
         return _joined(product(a, c) - product(b, d), product(a, d) + product(b, c))
 

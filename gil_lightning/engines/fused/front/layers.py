@@ -11,7 +11,7 @@ from torch.nn.functional import linear, pad
 
 from gil_lightning.engines.fused.front import attention
 from gil_lightning.engines.fused.front.proxies import Untraceable, as_indices, floats, has_proxies, untraced
-from gil_lightning.engines.fused.front.tracer import NoRule, Tracer, rule
+from gil_lightning.engines.fused.front.tracer import COMPLEX_RULES, NoRule, Tracer, rule
 
 
 def _by_matrix(tracer: Tracer, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
@@ -210,6 +210,13 @@ def _running(combine: Callable[[Tensor, Tensor], Tensor], first: float) -> Calla
     return run
 
 
+def _complex_logaddexp(*pairs: Tensor) -> Tensor:
+    """Of tensors whose last axis holds real and imaginary parts in turn."""
+    z, w = (torch.complex(x[..., 0::2], x[..., 1::2]) for x in pairs)
+    top = torch.maximum(z.real, w.real).detach()
+    return torch.view_as_real(((z - top).exp() + (w - top).exp()).log() + top).flatten(-2)
+
+
 def _running_extreme(name: str, keeps: Callable[[Tensor, Tensor], Tensor], first: float) -> None:
     values = _running(lambda state, x: torch.where(keeps(state, x), state, x), first)
 
@@ -221,6 +228,9 @@ def _running_extreme(name: str, keeps: Callable[[Tensor, Tensor], Tensor], first
 rule("cumsum")(_running(torch.add, 0.0))
 rule("cumprod")(_running(torch.mul, 1.0))
 rule("logcumsumexp")(_running(torch.logaddexp, -np.inf))
+COMPLEX_RULES["logcumsumexp"] = lambda tracer, z, dim: torch.view_as_complex(
+    _running(_complex_logaddexp, -1e30)(tracer, torch.view_as_real(z), dim % z.ndim)
+)
 _running_extreme("cummax", torch.gt, -np.inf)
 _running_extreme("cummin", torch.lt, np.inf)
 

@@ -65,7 +65,26 @@ def term_of(x: np.ndarray) -> Term:
         if (values[:, at] == lower).all() or (is_constant and np.allclose(values[:, at], lower, 1e-5, 1e-7)):
             term = Term(op, values=values[..., None].copy())
             return Term("stop", (term,)) if numbers(values).min() >= MOST + PAIRS else term
+    own = np.diagonal(x, 0, 1, 2)[..., None]
+    if is_constant and own.all() and not np.allclose(own, 1):  # such as a decay whose rows are normalised
+        return Term("mul", (term_of(np.broadcast_to(own, x.shape)), term_of(x / own)))
     raise NoRule
+
+
+def dropped(tracer: Tracer, term: Term, rate: float) -> Term:
+    """After dropout. Each query draws a number, and a hash of that and the key's step decides."""
+    leaves, trace = [term], tracer.trace
+    while leaves[0].op not in ("query", "key") or trace.proxies.open(leaves[0].values).trajectory.max() < 0:
+        leaves = [*leaves[0].args, *leaves[1:]]
+    anchor, steps = leaves[0].values[..., :1], np.arange(trace.steps)
+    with untraced():
+        draw = floats(trace.record("uniform", [anchor], steps=steps))
+    least, step = (
+        np.broadcast_to(floats(x), anchor.shape) for x in (trace.number("rate", rate), steps[:, None])
+    )
+    mixed = Term("absorb", (Term("query", values=draw), Term("key", values=step)))
+    kept = Term("le", (Term("query", values=least), Term("fraction", (mixed,))))
+    return Term("mul", (term, Term("mul", (kept, number(1 / (1 - rate))))))
 
 
 def combined(op: str, args: list[Term]) -> Term:

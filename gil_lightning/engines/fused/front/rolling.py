@@ -77,6 +77,8 @@ class LoopRoller:
             return graph.linear(args[0], weight, *bias)
         if op in ("total", "largest"):
             return graph.reduce(op, args[0])
+        if op == "call":
+            return graph.node(op, family.size, [graph.copy(args[0]).shaped(-1)], family.detail)
         if op == "pairs":
             args = [graph.regular(graph.computed(view)) for view in args]
             return graph.node(op, family.size, args, family.detail)

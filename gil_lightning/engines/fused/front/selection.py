@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -67,6 +68,37 @@ def _gather(x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Te
     return torch.where(is_there, torch.stack(choices, -1), 0.0).sum(-1)
 
 
+def _spread(mask: Tensor, x: Tensor) -> Tensor:
+    """A mask of the first axes of `x`, in a shape to broadcast."""
+    return mask.reshape(*mask.shape, *(1,) * (x.ndim - mask.ndim))
+
+
+def _refuse_for_weights(tracer: Tracer, mask: Tensor) -> None:
+    """What a mask picks is traced as if it picked everything, and is masked where it is written back.
+
+    That is sound because the picked rows come from all trajectories, and so cannot be combined.
+    """
+    owners = tracer.trace.proxies.open(mask).trajectory
+    if owners.min() < 0 or owners.min() == owners.max():
+        raise Untraceable("picks by a mask that does not span the batch")
+
+
+@rule("nonzero")
+def _nonzero(tracer: Tracer, mask: Tensor) -> Tensor:
+    _refuse_for_weights(tracer, mask)
+    places = torch.ones(mask.shape).nonzero()
+    tracer.selections[places.untyped_storage().data_ptr()] = places, (mask != 0).flatten()
+    return places
+
+
+@rule("index")
+def _index_or_mask(tracer: Tracer, x: Tensor, indices: list[Any]) -> Tensor:
+    if len(indices) > 1 or not indices[0].is_floating_point():
+        return _index(x, indices)
+    _refuse_for_weights(tracer, mask := indices[0])
+    return torch.where(_spread(mask, x), x, 1.0).flatten(0, mask.ndim - 1)
+
+
 def _index(x: Tensor, indices: list[Any]) -> Tensor:
     axes = [axis for axis, index in enumerate(indices) if index is not None]
     traced = [axis for axis in axes if has_proxies(indices[axis])]
@@ -87,10 +119,39 @@ def _index(x: Tensor, indices: list[Any]) -> Tensor:
 def _index_put(
     tracer: Tracer, x: Tensor, indices: list[Any], value: Tensor, accumulate: bool = False
 ) -> Tensor:
-    """Only `x[mask] = number`."""
-    if len(indices) > 1 or not indices[0].is_floating_point() or value.numel() > 1 or accumulate:
+    if len(indices) == 1 and (mask := indices[0]).is_floating_point():
+        value = value.expand(mask.numel(), *x.shape[mask.ndim :]).reshape(x.shape)
+        return torch.where(_spread(mask, x), x + value if accumulate else value, x)
+    if any(
+        index is None or index.ndim != 1 or index.dtype != torch.int64 or has_proxies(index)
+        for index in indices
+    ):
         raise Untraceable("writes to places that depend on its data")
-    return torch.where(indices[0].reshape(*indices[0].shape, *(1,) * (x.ndim - indices[0].ndim)), value, x)
+    places = np.ravel_multi_index([index.numpy() for index in indices], x.shape[: len(indices)], "wrap")
+    found = [tracer.selections.get(index.untyped_storage().data_ptr()) for index in indices]
+    mask = next((each[1] for each in found if each), torch.ones(len(places)))
+    if len(mask) != len(places):
+        raise NoRule
+    rows, waiting = x.flatten(0, len(indices) - 1).clone(), np.arange(len(places))
+    value = value.expand(len(places), *rows.shape[1:])
+    while len(waiting):  # each round writes to a place once
+        first = np.unique(places[waiting], return_index=True)[1]
+        now, there = torch.tensor(waiting[first]), torch.tensor(places[waiting[first]])
+        new = rows[there] + value[now] if accumulate else value[now]
+        rows[there], waiting = (
+            torch.where(_spread(mask[now], new), new, rows[there]),
+            np.delete(waiting, first),
+        )
+    return rows.view(x.shape)
+
+
+def _index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float = 1) -> Tensor:
+    return (
+        x.movedim(dim, 0)
+        .index_put([index], source.movedim(dim, 0) * alpha, True)
+        .movedim(0, dim)
+        .contiguous()
+    )
 
 
 def _embedding(table: Tensor, index: Tensor, padding: int = -1, *options: Any) -> Tensor:
@@ -115,7 +176,7 @@ RULES |= in_torch(
         "scatter": _scatter,
         "scatter_add": lambda *args: _scatter(*args, reduce="add"),
         "gather": _gather,
-        "index": _index,
+        "index_add": _index_add,
         "index_select": lambda x, dim, index: _index(x, [*[None] * (dim % x.ndim), index]),
         "embedding": _embedding,
     }

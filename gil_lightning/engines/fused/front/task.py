@@ -69,7 +69,7 @@ class Task(NamedTuple):
 
     def outline(self) -> Signature:
         """Equal for models of the same code and settings, whatever their tensors hold."""
-        return signature([self.predictor, type(self.objective)], None)
+        return signature([self.predictor, self.objective], None)
 
     @contextmanager
     def eagerly(self, steps: int, count: int = 2) -> Iterator[tuple[Predictor, Batch, Draws]]:
@@ -95,9 +95,10 @@ class Task(NamedTuple):
 
     def refuse_custom_backward(self, steps: int) -> None:
         """Tracing sees only the forward pass of an autograd.Function, but autograd's graph lists it."""
-        with self.eagerly(steps) as given, torch.enable_grad():
-            result = self._result(*given)
-        waiting: list[Any] = [result.grad_fn]
+        with self.eagerly(steps) as (model, batch, draws), torch.enable_grad():
+            short = Batch(batch.points[:, : SAMPLED_STEPS + 1], batch.lengths.clamp(max=SAMPLED_STEPS))
+            results = self._result(model, short, draws), model(batch.points[:, 1:].clone(), draws)
+        waiting: list[Any] = [result.grad_fn for result in results]
         seen = set()
         while waiting:
             if (node := waiting.pop()) is None or node in seen:

@@ -17,6 +17,7 @@ from torch.distributions import Distribution
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
+from gil_lightning.engines.fused.front.fallback import called
 from gil_lightning.engines.fused.front.proxies import (
     CARRIERS,
     MOST,
@@ -49,7 +50,16 @@ MOVES = {
     ),
     *("_unsafe_view", "unsafe_split", "unsafe_chunk", "unsafe_split_with_sizes", "select_scatter"),
     *("slice_scatter", "zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"),
-    *("slice_backward", "select_backward", "unsqueeze_", "squeeze_", "transpose_", "t_"),
+    *(
+        "_has_same_storage_numel",
+        "_new_zeros_with_same_feature_meta",
+        "slice_backward",
+        "select_backward",
+        "unsqueeze_",
+        "squeeze_",
+        "transpose_",
+        "t_",
+    ),
 }
 BY_INDEX = {  # these only move numbers too, unless that argument, the index, depends on the data
     **dict.fromkeys(("index", "embedding", "index_put", "index_put_"), 1),
@@ -59,7 +69,7 @@ KEEP_INTEGERS = {"add", "sub", "rsub", "mul", "neg", "abs", "clamp", "clamp_min"
 KEEP_INTEGERS |= {"floor_divide", "maximum", "minimum", "sum", "gather", "detach"}
 DIFFERENTIATES = {"grad", "requires_grad_", "_make_dual"}
 UNFILLED = {"empty", "empty_like", "new_empty", "empty_strided", "new_empty_strided"}
-READS_OUT = {"item", "is_nonzero", "_local_scalar_dense", "equal", "allclose", "nonzero", "masked_select"}
+READS_OUT = {"item", "is_nonzero", "_local_scalar_dense", "equal", "allclose", "masked_select"}
 LIBRARIES = (str(Path(torch.__file__).parent), str(Path(__file__).parents[2]))
 
 
@@ -132,6 +142,7 @@ class Tracer(OperatorMode):
         self.operator = ""  # the one that the model called, while its rule runs
         self.is_detaching = False
         self.scores: list[tuple[range, Any]] = []  # the numbers of their proxies, and what they stand for
+        self.selections: dict[int, tuple[Tensor, Tensor]] = {}  # by address: what nonzero gave, and its mask
         self.spectra: dict[int, Any] = {}  # of sequences, by the number of the proxy that marks them
         self.detached: list[tuple[Tensor, bytes]] = []  # in torch, writing to one would change its source
 
@@ -172,7 +183,7 @@ class Tracer(OperatorMode):
             args = self._swapped(args)
         if name == "detach" and self.autograd and not (self.operator or self.is_detaching):
             return func(*args)  # autograd's own, of a tensor that it saves
-        if moves or (name in BY_INDEX and not any(map(has_proxies, _tensors([args[BY_INDEX[name]]])))):
+        if moves or (name in BY_INDEX and self._only_moves(name, args)):
             return self._moved(func, name, args, kwargs)
         if str(kwargs.get("device")) == "meta" or any(x.is_meta for x in _tensors(args)):
             return func(*args, **kwargs)  # forward-mode autograd asks for shapes so
@@ -185,6 +196,8 @@ class Tracer(OperatorMode):
         try:
             return self._apply(func, name, args, kwargs)
         except Untraceable as error:
+            if not (outer or name in READS_OUT) and (result := called(self, func, args, kwargs)) is not None:
+                return result
             text = f"uses {name}{call_site(self._root)[1]}" if isinstance(error, NoRule) else str(error)
             text += "" if text.endswith(")") else self._place()[1]
             on_scores = any(numbers(x).min() >= MOST for x in given) and not func._schema.is_mutable
@@ -194,6 +207,14 @@ class Tracer(OperatorMode):
         finally:
             self.operator = outer
 
+    def _only_moves(self, name: str, args: Any) -> bool:
+        indices = list(_tensors([args[BY_INDEX[name]]]))
+        if name.startswith("index_put"):
+            adds = any(args[3:]) and any(map(has_proxies, (args[0], args[2])))
+            if adds or any(x.untyped_storage().data_ptr() in self.selections for x in indices):
+                return False
+        return not any(map(has_proxies, indices))
+
     def _moved(self, func: Any, name: str, args: Any, kwargs: Any) -> Any:
         """torch's own result. What it would compute in passing, a conversion or a conjugate, is traced."""
         if name == "copy_" and args[0].dtype != args[1].dtype and has_proxies(args[1]):
@@ -201,8 +222,6 @@ class Tracer(OperatorMode):
                 raise Untraceable(f"writes its data into a tensor of {args[0].dtype}")
             with self:
                 args = args[0], args[1].to(args[0].dtype)
-        if name.startswith("index_put") and any(args[3:]) and any(map(has_proxies, (args[0], args[2]))):
-            raise Untraceable("uses index_put with accumulate")
         result = func(*args, **kwargs)
         if isinstance(result, Tensor) and result.is_conj() and has_proxies(plain := result.conj()):
             with self:
