@@ -205,6 +205,7 @@ def test_the_reports_commands_give_a_model_that_arrives(cli, tmp_path):
     np.save("reach.npy", reaches())
     printed = cli("data=csv", "data.path=reach.npy", "model=stable", "n_seq=3", "recipe=fit", "context=1")
     study = tmp_path / "multirun" / "default"
+    assert "Of 12 paths, 12 come to rest" in printed
     assert " of 12" in (study / "report" / "recovery.md").read_text()
     assert len(list(study.glob("report/recovery_*.png"))) == 1
     train, export = (shlex.split(line)[3:] for line in printed.splitlines() if "python -m gil" in line)

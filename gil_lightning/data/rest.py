@@ -101,6 +101,8 @@ def rest_of(data: Dataset) -> Rest | None:
     if GATHERING * _scatter(ends) < _scatter(starts) and not data.inputs:
         arrives = np.array([not leaves(path, path[-1], size) for path in paths])
         stops |= arrives & (np.linalg.norm(ends - np.median(ends, 0), axis=1) < LEFT * size)
+    if not stops.any():
+        return None
     near = _neighbours(ends, size)
     resting = np.flatnonzero(near[:, stops].any(1)).tolist()
     if 2 * len(resting) < len(paths):

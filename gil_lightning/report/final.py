@@ -13,6 +13,7 @@ from gil_lightning.config import RunConfig
 from gil_lightning.config.parts import REGRESSOR
 from gil_lightning.question.space import is_ignored
 from gil_lightning.report.panel import Panel
+from gil_lightning.report.paths import median_run
 from gil_lightning.report.recovery import recovery_words
 from gil_lightning.report.verdict import Verdict, amount_words, name
 from gil_lightning.report.view import Stored
@@ -39,14 +40,15 @@ def with_advice(verdict: Verdict, panel: Panel, stored: Stored) -> Verdict:
     advice += (
         f". On new data expect about {expected}, its held-out score with {amount_words(panel.unit, size)}."
     )
+    advice = f"{advice} {recovery_words(median_run(line, panel.goal, size))}".rstrip()
     final = replace(line.config, recipe="fit")
-    if line.config.trains_network and line.config.recipe != final.recipe:
+    if changes_recipe := line.config.trains_network and line.config.recipe != final.recipe:
         advice += (
             " That is under recipe=paper. The final model is fitted by recipe=fit, and may score otherwise."
         )
     if not (words := stored.asked.arguments(line.config)):
         return replace(verdict, advice=f"{advice} n_seq=all trains it on every recording.")
-    if line.config.trains_network and line.config.recipe != final.recipe:
+    if changes_recipe:
         words = [
             *(word for word in words if not _is_for_paper(word.partition("=")[0].lstrip("+"), final)),
             "recipe=fit",

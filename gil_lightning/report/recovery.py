@@ -40,7 +40,7 @@ class _Shown(NamedTuple):
     arrays: Arrays
 
 
-def recovery_words(run: StoredRun) -> str:
+def recovery_words(run: StoredRun | None) -> str:
     """A sentence on how often the run's paths arrive, or nothing where its data comes to no rest."""
     if not (arrays := arrays_of(run, "recovery")):
         return ""
@@ -48,6 +48,8 @@ def recovery_words(run: StoredRun) -> str:
     return (
         f"Of {arrays['tries']} paths, {shown} come to rest within 1% of the target from shown starts, "
         f"{new} from new ones, and {pushed} after a push. "
+    ) + "model=stable always reaches a common target. " * bool(
+        shown < arrays["tries"] and run and run.config.model.kind != "stable"
     )
 
 
