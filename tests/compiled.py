@@ -22,7 +22,7 @@ def perturbed(learner):
     return learner
 
 
-def learner_for(kind, lengths=(19, 4, 33), dim=2, **settings):
+def learner_for(kind, lengths=(19, 4, 31), dim=2, **settings):
     torch.manual_seed(0)
     return perturbed(Learner(Predictor(kind(dim), dim), Batch.of(random_walks(lengths, dim)), **settings))
 

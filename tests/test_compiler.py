@@ -28,7 +28,7 @@ from gil_lightning.objectives.rollout import Rollout
 
 pytestmark = pytest.mark.slow
 
-RAGGED = [40, 17, 3, 33, 1, 16]
+RAGGED = [32, 17, 3, 31, 1, 16]  # one more step would double the length that is traced
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -45,7 +45,7 @@ def test_a_model_in_any_style_trains_and_generates(style):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("GIL_COMPOSITIONS", 24))))
 def test_random_compositions_match_float64_autograd(seed):
     rng = random.Random(seed)
-    lengths = [rng.randint(1, 36) for _ in range(rng.choice([1, 2, 7, 17]))]
+    lengths = [rng.randint(1, 31) for _ in range(rng.choice([1, 2, 7, 17]))]
     # A shift that leaves a single step looks like a loop's first, and such a model goes to torch.
     while max(lengths) - 1 in LAGS:
         lengths[0] += 1

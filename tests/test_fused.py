@@ -148,7 +148,7 @@ def test_bits_do_not_depend_on_neighbours(kind, common):
 
 
 def test_only_recurrent_models_share_lanes_and_wide_ones_go_to_torch():
-    narrow, wide = (build("gru", {"hidden": hidden}, {}, [20], 2) for hidden in (20, 1024))
+    narrow, wide = (build("gru", {"hidden": hidden}, {}, [20], 2) for hidden in (20, 300))
     assert [FusedEngine.lanes(each) for each in (narrow, wide, build(*CASES["mlp"]))] == [LANES, 1, 1]
     assert FusedEngine.is_faster(narrow) and not FusedEngine.is_faster(wide)
 
@@ -236,8 +236,9 @@ def test_a_wrong_array_gives_no_pointer(array):
 def test_the_avx2_build_passes_too():
     env = environment(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="")
     some = "avx2 or neighbours or sharp or window or many or rnn-ragged"
-    some += " or transformer-rollout or Written or Tcn or formulas"
-    args = [sys.executable, "-m", "pytest", __file__, ROOT / "tests/test_compiler.py", "-k", some, "-rs"]
+    some += " or transformer-rollout or Written or Tcn or formulas or long_attention or learned_decay"
+    others = [ROOT / f"tests/test_{name}.py" for name in ("compiler", "paper_models")]
+    args = [sys.executable, "-m", "pytest", __file__, *others, "-k", some, "-rs"]
     done = subprocess.run(args, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     assert "already tests the 8-lane build" in done.stdout

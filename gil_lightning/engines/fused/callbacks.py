@@ -55,9 +55,8 @@ def _packed(x: Tensor) -> np.ndarray:
 
 
 def _vectors(address: int, size: int) -> np.ndarray:
-    return np.frombuffer((ctypes.c_float * (size * LANES)).from_address(address), np.float32).reshape(
-        size, -1
-    )
+    memory: Any = (ctypes.c_float * (size * LANES)).from_address(address)
+    return np.frombuffer(memory, np.float32).reshape(size, LANES)
 
 
 class Callbacks:

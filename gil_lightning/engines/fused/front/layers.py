@@ -43,8 +43,8 @@ def _bmm(tracer: Tracer, left: Tensor, right: Tensor) -> Tensor:
     for weights, values in ((left, right), (right.mT, left.mT)):  # a sum over the steps, with fixed weights
         is_over_steps = weights.shape[1] == weights.shape[2] and _spans_steps(tracer, values)
         if is_over_steps and tracer.trace.proxies.open(weights).step.max() < 0:
-            y = attention.weighed(tracer, weights, values)
-            return y if weights is left else y.mT.contiguous()
+            sums = attention.weighed(tracer, weights, values)
+            return sums if weights is left else sums.mT.contiguous()
     right = right.mT
     if _spans_steps(tracer, left) and _spans_steps(tracer, right):
         found = attention.Scores(floats(left).copy(), floats(right).copy())

@@ -1,5 +1,6 @@
 """Rules for sorting, and for indices that depend on the data. Each compares with every possible index."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -174,7 +175,7 @@ RULES |= in_torch(
         ),
         "one_hot": lambda index, count=-1: _is_each(index, count),
         "scatter": _scatter,
-        "scatter_add": lambda *args: _scatter(*args, reduce="add"),
+        "scatter_add": partial(_scatter, reduce="add"),
         "gather": _gather,
         "index_add": _index_add,
         "index_select": lambda x, dim, index: _index(x, [*[None] * (dim % x.ndim), index]),

@@ -69,7 +69,7 @@ class Task(NamedTuple):
 
     def outline(self) -> Signature:
         """Equal for models of the same code and settings, whatever their tensors hold."""
-        return signature([self.predictor, self.objective], None)
+        return signature([self.predictor, type(self.objective), self.objective and self.objective.loss], None)
 
     @contextmanager
     def eagerly(self, steps: int, count: int = 2) -> Iterator[tuple[Predictor, Batch, Draws]]:
