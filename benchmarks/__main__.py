@@ -8,7 +8,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
-SECTIONS = ("models", "widths", "paper", "sweep", "question")
+SECTIONS = ("models", "kinds", "widths", "paper", "sweep", "question")
 
 
 def _checkout(name: str, scratch: Path) -> Path:
@@ -44,6 +44,7 @@ def main() -> None:
         against = {Path(name).name: _checkout(name, Path(scratch)) for name in args.against}
         measures = {
             "models": lambda: own.models(args.jax),
+            "kinds": own.kinds,
             "widths": own.widths,
             "paper": lambda: paper.measure(against, args.jax, args.short),
             "sweep": work.on_cores(cores)(lambda: sweep.measure(against, args.short)),

@@ -48,3 +48,19 @@ class Encoder(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         mask = nn.Transformer.generate_square_subsequent_mask(x.shape[1])
         return self.out(self.layer(self.embed(x) + self.positions[: x.shape[1]], mask, is_causal=True))
+
+
+class Noisy(nn.Module):
+    """A cell that samples: noise on its state, and zoneout."""
+
+    def __init__(self, dim: int, hidden: int = 20) -> None:
+        super().__init__()
+        self.cell, self.out = nn.RNNCell(dim, hidden), nn.Linear(hidden, dim)
+
+    def step(self, x: Tensor, h: Tensor | None) -> tuple[Tensor, Tensor]:
+        h = x.new_zeros(len(x), self.cell.hidden_size) if h is None else h
+        new = self.cell(x, h)
+        if self.training:
+            kept = torch.bernoulli(torch.full_like(new, 0.1))
+            new = kept * h + (1 - kept) * (new + 0.01 * torch.randn_like(new))
+        return self.out(new), new

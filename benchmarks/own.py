@@ -7,13 +7,14 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from torch import nn
 
 from benchmarks import peers
-from benchmarks.models import CallsGru, Encoder, Gated
-from benchmarks.remote import jaxes
+from benchmarks.models import CallsGru, Encoder, Gated, Noisy
+from benchmarks.remote import ROOT, jaxes
 from benchmarks.work import Cell, Train, epoch_seconds, learner_of, print_table, race, ratio
 from examples.causal_conv import CausalConv
 from gil_lightning.engines.base import Learner
@@ -27,6 +28,17 @@ MODELS: dict[str, Build] = {
     "A model that calls `nn.GRU`": CallsGru,
     "examples/causal_conv.py": partial(CausalConv, hidden=20, width=3),
     "`nn.TransformerEncoderLayer`": Encoder,
+}
+KINDS = {
+    "Attention without a softmax": "retention",
+    "A scan in log space": "log_scan",
+    "Complex numbers": "rotating",
+    "A polynomial basis": "polynomials",
+    "A matrix exponential of the weights": "exponential",
+    "A gradient inside `forward`": "hamiltonian",
+    "Top-k gates": "top_two",
+    "Sampled noise": "noisy",
+    "A long convolution": "long_convolution",
 }
 WIDTHS = (20, 64, 128, 256, 512)
 SEEDS, EPOCHS = 16, 25_000
@@ -87,6 +99,18 @@ def models(jax: list[Path]) -> None:
     times = race(peers.agreeing({name: peers.on_engine("fused", [each]) for name, each in pair.items()}))
     rows.append(_row("A copy of our GRU", times, "`model=gru`"))
     print_table(["An epoch of", "fused", "Beside", "Its time ÷ fused", "First start"], rows)
+
+
+def kinds() -> None:
+    """One model of each kind that recent papers use, from those that the compiler is tested on."""
+    sys.path.append(str(ROOT / "tests"))
+    builds = import_module("paper_models").KINDS | {"noisy": Noisy}
+    rows = []
+    for what, name in KINDS.items():
+        trainers = _engines(partial(learner, builds[name], 8))
+        times = race(peers.agreeing(trainers, 0.5 if name == "noisy" else 1e-3), 2)  # the draws differ
+        rows.append([what, f"{times['fused'] * 1e6:,.0f} µs", ratio(times["torch"], times["fused"])])
+    print_table(["An epoch of", "fused", "torch ÷ fused"], rows)
 
 
 def _mlp(dim: int, hidden: int) -> nn.Module:

@@ -1,5 +1,6 @@
 """The callbacks of a sweep: one sizes the epochs, and one writes curves and checkpoints."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from gil_lightning.study.open_run import OpenRun
 from gil_lightning.utils import signals
 
 SECONDS_AN_EPOCH = 0.25  # how long a signal may have to wait
+USUAL_FIT_STEPS = 2000
 
 
 class Pace(Callback):
@@ -32,7 +34,12 @@ class Pace(Callback):
         trainer.should_stop |= bool(signals.received())
         if time.monotonic() - self.reported > 0.2:
             self.reported = time.monotonic()
-            self.report(pl_module.steps_taken / max(run.module.total_steps for run in self.runs))
+            self.report(self._share(pl_module.steps_taken))
+
+    def _share(self, steps: int) -> float:
+        """The share done. A fit ends by itself, usually long before `epochs`, so its share is a guess."""
+        share = steps / max(run.module.total_steps for run in self.runs)
+        return max(share, math.tanh(steps / USUAL_FIT_STEPS)) if self.runs[0].run.recipe == "fit" else share
 
     def _seconds(self) -> float:
         return sum(run.module.history.seconds for run in self.runs)
