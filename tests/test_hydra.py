@@ -77,11 +77,11 @@ def test_callbacks_fire_for_the_command_and_for_each_run(cli):
 @pytest.mark.slow
 def test_the_optuna_sweeper_is_steered_by_validation_and_says_how_to_score_its_best(cli):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
-    sweeper = ("hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "hydra.sweep.dir=trials")
+    sweeper = ("hydra/sweeper=optuna", "hydra.sweeper.n_trials=3")
     printed = cli("-m", *sweeper, "lr=tag(log,interval(0.001,0.1))", *TINY)
     trials = [run.result for run in read_study(Path("multirun/default"), trials=True)[0]]
     best, winner = (
-        yaml.safe_load(Path("trials/optimization_results.yaml").read_text()),
+        yaml.safe_load(next(Path("multirun/default/jobs").glob("*/optimization_results.yaml")).read_text()),
         min(trials, key=lambda one: one.dtw_mean),
     )
     assert [one.config.scored_on for one in trials] == ["validation"] * 3

@@ -23,7 +23,7 @@ from gil_lightning.sweep.configs import Configs, user_folders
 from gil_lightning.sweep.grid import Expander, Grid, as_grid, experiment_grids
 from gil_lightning.sweep.hydra_settings import OURS, is_ours, logging_for
 from gil_lightning.sweep.launchers import launcher_executor
-from gil_lightning.sweep.overrides import for_hydra
+from gil_lightning.sweep.overrides import for_hydra, literal
 from gil_lightning.sweep.point import Point
 from gil_lightning.sweep.requests import TypedRequest, requests, tell_apart
 from gil_lightning.utils import rules
@@ -153,6 +153,8 @@ class Sweep:
     def _drive(self, arguments: list[str]) -> None:
         config = copy.deepcopy(self.config)
         with flag_override(config.hydra, "readonly", False):
+            if not is_ours(config.hydra.sweeper):  # a copy would read ${now:...} off the clock again
+                config.hydra.sweep.dir = literal(str(self.config.hydra.sweep.dir))
             config.hydra.launcher = {"_target_": f"{OURS}WorkerLauncher"}  # which hands on to the named one
         context = HydraContext(self.configs.loader, self.hooks)  # type: ignore[arg-type]
         axes = [for_hydra(text) for text in arguments if text.lstrip("+").partition("=")[0] not in SWEEP_KEYS]
