@@ -32,7 +32,7 @@ class AdamPlan(Optimiser):
     steps: int = 2**31 - 1
 
     def group_settings(self) -> dict[str, Any]:
-        """Those that a parameter group of torch's AdamW holds, but for the learning rate."""
+        """The settings that a parameter group of torch's AdamW holds, but for the learning rate."""
         return {"betas": (self.beta1, self.beta2), "eps": self.eps, "weight_decay": self.weight_decay}
 
     def rates(self, first: int, count: int) -> np.ndarray:

@@ -29,7 +29,7 @@ def _real(tensor: Tensor) -> Tensor:
 
 
 def real_size(tensor: Tensor) -> int:
-    """How many places it takes in `flat`."""
+    """How many real numbers the tensor holds."""
     return tensor.numel() * (1 + tensor.is_complex())
 
 

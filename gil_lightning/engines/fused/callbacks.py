@@ -71,7 +71,7 @@ class Callbacks:
         self.address = ctypes.cast(self._function, ctypes.c_void_p).value if self._function else 0
 
     def _serve(self, place: int, source: int, target: int) -> None:
-        """Where PyTorch refuses the numbers, as it does a NaN, the result is NaN."""
+        """Computes one node. Where PyTorch refuses the numbers, as it does a NaN, the result is NaN."""
         node = self.nodes[place]
         x, y = _vectors(source, node.args[0].node.size), _vectors(target, node.size)
         try:
@@ -93,7 +93,7 @@ class Callbacks:
         self._latest[node] = moving, {each: z for each, z in results.items() if z.requires_grad}
 
     def _backward(self, node: Node, d: np.ndarray, y: np.ndarray) -> None:
-        """The gradient of all lanes goes to the first."""
+        """Computes the operands' gradient for all lanes together, and puts it in the first."""
         (given, results), total, y[...] = self._latest[node.args[1].node], d.sum(1), 0
         if results:
             ends, leaves = list(results.values()), list(given.values())
@@ -105,7 +105,7 @@ class Callbacks:
 
     @contextmanager
     def raising(self) -> Iterator[None]:
-        """Around a native call. ctypes only prints what is raised inside, such as a KeyboardInterrupt."""
+        """Re-raises after a native call what ctypes only printed inside it, such as a KeyboardInterrupt."""
         caught, hook = list[Any](), sys.unraisablehook
         if self.nodes:
             sys.unraisablehook = lambda event: caught.append(event.exc_value)

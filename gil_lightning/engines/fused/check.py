@@ -96,7 +96,7 @@ def check(lane_group: LaneGroup) -> None:
 
 
 def _compare(lane_group: LaneGroup, runs: list[int]) -> None:
-    """Where PyTorch's own answer overflows at every try, there is nothing to compare."""
+    """Raises Unsupported if one of those runs differs from autograd, unless autograd always overflows."""
     waiting, generator = dict.fromkeys(runs, ""), torch.Generator().manual_seed(0)
     for share in (*PERTURBATIONS, 0):
         weights = [_perturbed(learner, share, generator) for learner in lane_group.learners]

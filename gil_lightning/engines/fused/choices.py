@@ -22,7 +22,7 @@ def _products(captured: Captured) -> int:
 
 
 def _costs_alone(captured: Captured, lengths: Sequence[int]) -> dict[Lanes, float]:
-    """In steps of a vector, for trajectories of those lengths. A vector is as long as its longest."""
+    """The cost of each use of the lanes, in steps of a vector. A vector runs to its longest."""
     needs_vectors = any(map(captured.leaves, ("attend", "pairs", "lookup", "call")))
     by_vectors = sum(max(lengths[first : first + LANES]) for first in range(0, len(lengths), LANES))
     by_features = math.inf if needs_vectors else sum(lengths) * BY_FEATURES

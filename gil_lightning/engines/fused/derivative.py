@@ -73,7 +73,7 @@ def _carriers(node: Node) -> list[Node]:
 
 
 class Derivative:
-    """`totals` are the nodes in which the loss and the weights' gradients gather."""
+    """Builds the backward pass. The loss and the weights' gradients gather in `totals`."""
 
     def __init__(self, errors: View, step: View, lanes_are_steps: bool) -> None:
         self.graph, self.step, self.lanes_are_steps = Graph(), step, lanes_are_steps
@@ -208,7 +208,7 @@ class Derivative:
             self._give(start, self._map("where", self._map("lt", self.step, node.detail), d, 0))
 
     def _attend(self, node: Node, d: View, inputs: list[View], kept: list[View]) -> None:
-        """The gradients of the inputs, of which the last is the values, come side by side from one node."""
+        """Passes a gradient back through attention, to `inputs`, of which the last is the values."""
         graph, values = self.graph, inputs[-1].places
         d = graph.regular(graph.computed(d[: values.size].shaped(*values.shape)))
         sizes = [view.places.size for view in inputs]

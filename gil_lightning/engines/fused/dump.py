@@ -49,7 +49,7 @@ def _kernels(schedule: Schedule) -> Iterator[str]:
 
 
 def write(folder: Path, captured: Captured, schedule: Schedule, text: str) -> None:
-    """Four files that begin with the program's name: its graph, its kernels, LLVM's text and the assembly."""
+    """Writes a program's graph, kernels, LLVM text and assembly, to four files named after it."""
     name = f"{'train' if schedule.trains else 'generate'}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
     files = {
         "graph.txt": "\n".join(_graph(captured)),

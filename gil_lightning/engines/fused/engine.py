@@ -31,7 +31,7 @@ def _alone(learner: Learner, captured: Captured) -> LaneGroup:
 
 
 def _lane_groups(captured: dict[Learner, Captured]) -> list[LaneGroup]:
-    """Like runs fill vectors, the largest first."""
+    """Groups the learners, so that runs with the same graph share vectors where that pays."""
     vectors: dict[Any, list[list[Learner]]] = defaultdict(list)
     for learner in sorted(captured, key=_count, reverse=True):
         like = vectors[captured[learner].fingerprint, layout_of(learner)]

@@ -27,7 +27,7 @@ _agrees = WeakKeyDictionary[Captured, dict[Lanes, dict[int, bool]]]()  # with Py
 def _generate(
     predictor: Predictor, captured: Captured, lanes: Lanes, given: np.ndarray, context: int, seed: int | None
 ) -> np.ndarray:
-    """Without a seed, the model's draws are not random."""
+    """The paths that the compiled code generates. Without a seed, the model's draws are fixed."""
     weights = {name: flat([p]).numpy() for name, p in predictor.named_parameters() if p.requires_grad}
     (count, points, columns), dim = given.shape, predictor.dim
     layout, steps = (

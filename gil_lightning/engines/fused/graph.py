@@ -20,7 +20,7 @@ _serial = count()
 
 @dataclass(eq=False, repr=False)
 class Node:
-    """`op` is a leaf, an elementwise formula, or one of these, with the shapes of its `args`:
+    """An operation. `op` is a leaf, an elementwise formula, or one of these, with the shapes of its `args`:
 
     total, largest  [size, K]: over K
     linear          x [R, K], weight [J, K], start [R, J]
@@ -133,14 +133,14 @@ class Graph:
         return node.whole.spread(values.size).shaped(*values.shape)
 
     def table(self, values: np.ndarray) -> View:
-        """From [steps, features]."""
+        """Constants that differ by step, from [steps, features]."""
         first, which = in_order_of_appearance(values.astype(np.float32).T)
         values = values[:, first].astype(np.float32)
         node = Node("table", len(first), True, values=values)
         return View(self._made.setdefault((values.shape, values.tobytes()), node), which)
 
     def direct(self, view: View) -> View:
-        """Past a node of parts, if one part holds it all."""
+        """The same numbers from their source, if the view lies within one part of a `parts` node."""
         if view.node.op == "parts":
             for writer in view.node.writers:
                 within = np.full(view.node.size, -1)
@@ -203,7 +203,7 @@ class Graph:
         return self.node("linear", shape[0] * shape[1], args).shaped(*shape)
 
     def join(self, size: int, parts: list[tuple[np.ndarray, View]]) -> View:
-        """From places and what belongs there. Each place is named once."""
+        """A view made of parts, each some places and what belongs there. Each place is named once."""
         if len({view.node for _, view in parts}) == 1:
             places = np.empty(size, np.int64)
             for where, view in parts:
@@ -222,7 +222,7 @@ def write(op: str, target: View, args: list[View], stepwise: bool) -> None:
 
 
 def reachable(ends: Iterable[Node]) -> list[Node]:
-    """In the order in which they were made."""
+    """The nodes that `ends` depend on, and those, in the order in which they were made."""
     seen, waiting = set(ends), list(ends)
     while waiting:
         fresh = set(waiting.pop().sources) - seen
@@ -232,7 +232,7 @@ def reachable(ends: Iterable[Node]) -> list[Node]:
 
 
 def ordered(nodes: list[Node], through_delays: bool) -> list[Node] | None:
-    """Each after its sources, and otherwise as given. None if they form a cycle."""
+    """The nodes, each after its sources and otherwise as given. None if they form a cycle."""
     done: dict[Node, None] = {}
     for first in nodes:
         path = [] if first in done else [first]
@@ -259,7 +259,7 @@ def cloned(nodes: list[Node]) -> dict[Node, Node]:
 
 
 def fingerprint(nodes: list[Node]) -> str:
-    """Equal for graphs that differ only in the values of their constants and tables."""
+    """A digest that is equal for graphs that differ only in the values of constants and tables."""
     number, digest = {node: i for i, node in enumerate(nodes)}, hashlib.sha256()
     for node in nodes:
         views = node.args + [node.target] * (node.target is not None)

@@ -34,7 +34,7 @@ def layout_of(learner: Learner) -> Layout:
 
 
 def _places(learner: Learner, layout: Layout) -> np.ndarray:
-    """In a run's row, of each number that `Learner.read` gives."""
+    """Where each number that `Learner.read` gives lies in the run's row of the state."""
     offsets, places = dict(layout.offsets), []
     for name, p in learner.parameters.items():
         if name in learner.predictor.per_trajectory:
@@ -77,7 +77,7 @@ class LaneGroup:
         return torch.from_numpy(self.workspace.state[run, :3][:, self._places[run]])
 
     def _keys(self, firsts: Sequence[int], count: int) -> np.ndarray:
-        """As `Draws.of` begins, [count, runs]."""
+        """The hash of each run's seed and step, as `Draws.of` begins, [count, runs]."""
         seeds = torch.tensor([learner.seed for learner in self.learners]).to(torch.int32)
         steps = (torch.tensor(firsts) + torch.arange(count)[:, None]).to(torch.int32)
         return absorb(absorb(torch.zeros_like(seeds), seeds), steps).numpy()
@@ -103,7 +103,7 @@ class LaneGroup:
             return losses[: minimise_compiled(tuple(method), *addresses, *memory, scale, losses)]
 
     def advance(self, until: int) -> list[tuple[np.ndarray, Tensor]]:
-        """Each learner's new losses and state. One that has finished idles on, and is ignored."""
+        """Trains to step `until`, and returns each learner's new losses and state."""
         self._load(states := [learner.read() for learner in self.learners])
         counts = [max(0, min(until, learner.plan.steps) - learner.step) for learner in self.learners]
         losses, done = [np.zeros((0, len(counts)))], 0

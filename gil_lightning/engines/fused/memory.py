@@ -18,7 +18,7 @@ class Place(NamedTuple):
 
 
 class Memory:
-    """The areas are `work`, `saved` (what is kept for every block), and those that the engine fills."""
+    """The place of each node: in `work`, in `saved` (kept for every block), or in what the engine fills."""
 
     def __init__(self, schedule: Schedule, weights: dict[str, int], columns: int, width: int) -> None:
         """`weights` gives each one's offset. `width` is the number of lanes."""
@@ -57,7 +57,7 @@ class Memory:
                 )
 
     def lag(self, delay: Node) -> int:
-        """In blocks."""
+        """How many blocks back a delay reads."""
         return (
             -(-abs(delay.detail) // self.width) if self.schedule.lanes is Lanes.STEPS else abs(delay.detail)
         )
@@ -74,7 +74,7 @@ class Memory:
         return node.args[0].node if borrows else node
 
     def _place_results(self) -> None:
-        """A node that never leaves its kernel gets no place."""
+        """Places the nodes that kernels compute. One that never leaves its kernel gets no place."""
         touched: dict[Node, list[tuple[int, Pass, Kernel]]] = defaultdict(list)
         depth: dict[Node, float] = defaultdict(int)  # how many blocks of it must be at hand
         kernels = [(each, kernel) for each in self.schedule.passes for kernel in each.kernels + each.chunked]

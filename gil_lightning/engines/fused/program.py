@@ -24,14 +24,14 @@ def padded(count: int) -> int:
 
 
 def zeros(*shape: int) -> np.ndarray:
-    """Aligned to a cache line."""
+    """An array of float32 zeros, aligned to a cache line."""
     size = int(np.prod(shape))
     raw = np.zeros(size + 16, np.float32)
     return raw[-raw.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def address(array: np.ndarray, dtype: Any, size: int) -> int:
-    """The only way in which compiled code is given memory."""
+    """The address of an array for compiled code, after checking its type, size and layout."""
     if array.dtype != dtype or array.size < size or not (array.flags.c_contiguous and array.flags.writeable):
         raise ValueError(
             f"The compiled code needs {size} contiguous {np.dtype(dtype)}, not {array.size} {array.dtype}."
@@ -133,7 +133,7 @@ class Workspace:
             self._scratch.append(zeros(kernel.scratch_vectors(node, blocks), LANES))
 
     def set_constants(self, is_random: bool = True) -> None:
-        """Unless `is_random`, the model's draws from torch's generator are those of `HashedDraws(None)`."""
+        """Fills in the constants. Unless `is_random`, draws are fixed, as by `HashedDraws(None)`."""
         for lane, r in enumerate(self.owners[: self.constants.shape[1]]):
             self.constants[0, lane] = self.runs[r].scale
             for i, offset in self.program.offsets.items():
@@ -161,7 +161,7 @@ class Workspace:
         return table
 
     def _group(self, members: list[tuple[int, int]]) -> dict[str, Any]:
-        """Idle lanes repeat the first, and nothing counts in them."""
+        """The data of trajectories that share the lanes. Idle lanes repeat the first, and do not count."""
         runs, layout, real = self.runs, self.program.layout, len(members)
         steps, by_steps = max(runs[r].lengths[n] for r, n in members), self.lanes is Lanes.STEPS
         pad = -steps % LANES if by_steps else 0
@@ -200,7 +200,7 @@ class Workspace:
         return pointers + [group[name] for name in driver.GROUP_INTEGERS]
 
     def call(self, keys: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """From [epochs, runs] and [epochs, runs, 7] to the losses, [epochs, runs]."""
+        """Runs the program on keys [epochs, runs] and coefficients [epochs, runs, 7]. Returns the losses."""
         losses, keys = zeros(len(keys), len(self.runs)), np.ascontiguousarray(keys[:, self.owners])
         table = self.arguments(keys, coefficients, losses)
         with self.callbacks.raising():

@@ -49,7 +49,7 @@ def is_elementwise(node: Node) -> bool:
 
 
 class Schedule:
-    """It changes the nodes that it is given."""
+    """The passes and kernels of a graph. Making it changes the nodes that it is given."""
 
     def __init__(self, result: View, step: View, lanes: Lanes, trains: bool) -> None:
         self.lanes, self.step, self.trains = lanes, step, trains
@@ -101,7 +101,7 @@ class Schedule:
 
     @staticmethod
     def _turn_weights(nodes: list[Node]) -> None:
-        """So that the weights which one input feeds lie side by side."""
+        """Transposes weights, so that those which one input feeds lie side by side."""
         graph = Graph()
         for node in nodes:
             if node.op == "linear" and (strides(node.args[1].places) or [])[0] > 1:
@@ -113,7 +113,7 @@ class Schedule:
         return node.op == "own" or node.op not in (*LEAVES, *HOLDERS, "scale", "first")
 
     def _kernels(self, nodes: list[Node]) -> list[Kernel]:
-        """An elementwise node joins the loop that makes its last operand, or else the latest loop."""
+        """Groups nodes into kernels. An elementwise one joins its last operand's loop, or the latest."""
         kernels: list[Kernel] = []
         ready: dict[Node, int] = {}
         for node in nodes:
@@ -137,7 +137,7 @@ class Schedule:
         return all(v.is_whole and v.node.op not in HOLDERS for v in node.args if ready.get(v.node) == index)
 
     def _loops(self, nodes: list[Node], backward: bool) -> list[Pass]:
-        """Where the lanes are steps, attention needs all blocks at once, and so ends a loop."""
+        """Groups nodes into passes. Where the lanes are steps, attention needs all blocks, and ends one."""
         passes = [Pass([], True, backward)]
         for kernel in self._kernels([node for node in nodes if node.op != "add_outer"]):
             if kernel.op in ATTENTION and self.lanes is Lanes.STEPS:

@@ -19,7 +19,7 @@ def _outcome(pack: Pack) -> list[Tensor]:
 
 
 def capture(pack: Pack, device: torch.device) -> None:
-    """The pack replays a graph from now on. Raises unless that does what eager steps do."""
+    """Makes the pack replay a CUDA graph from now on. Raises unless that does what eager steps do."""
     # A stream of its own: torch.cuda.graph's default one stays on the GPU that first used it.
     stream, graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream(device))

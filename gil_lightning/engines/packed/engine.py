@@ -17,7 +17,7 @@ from gil_lightning.objectives.base import Batch
 
 @contextmanager
 def _refusing() -> Iterator[None]:
-    """For what runs on the CPU, where an error is the model's or the trace's."""
+    """Turns errors on the CPU, which are the model's or the trace's, into Unsupported."""
     try:
         yield
     except (RuntimeError, TypeError, KeyError) as error:
@@ -25,7 +25,7 @@ def _refusing() -> Iterator[None]:
 
 
 class PackedEngine:
-    """Its learners may differ in anything. Those whose steps differ only in tensors share a pack."""
+    """Trains learners of any kinds. Those whose steps differ only in tensors share a pack."""
 
     def __init__(self, learners: Sequence[Learner], device: torch.device) -> None:
         announce("packing")

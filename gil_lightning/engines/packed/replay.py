@@ -21,7 +21,7 @@ class Step(NamedTuple):
 
 
 def _reached(trace: OperatorTrace, memories: set[int]) -> set[int]:
-    """Those, and all that are computed from them. Writing in place can reach what was made earlier."""
+    """Those storages, and all that are computed from them, also by writing in place."""
     reached, before = set(memories), None
     while before != len(reached):
         before = len(reached)
@@ -32,7 +32,7 @@ def _reached(trace: OperatorTrace, memories: set[int]) -> set[int]:
 
 
 def _refuse_choices(trace: OperatorTrace, call: Call) -> None:
-    """For a call on values that vary."""
+    """Raises Unsupported if the call's result or its shape must be read back by the host."""
     is_by_value = any(tag in call.operator.tags for tag in BY_VALUE)
     if call.operator is aten.index.Tensor:
         is_by_value = any(trace.values[slot].dtype == torch.bool for slot in call.reads[1:])
@@ -51,7 +51,7 @@ def _placed(call: Call, device: torch.device, is_written_later: bool) -> Call:
 
 
 class Replay:
-    """What depends on no input was computed once, on the trace. So a call never touches the host."""
+    """A trace as a batched function. What depends on no input is taken from the trace as a constant."""
 
     def __init__(self, trace: OperatorTrace, device: torch.device) -> None:
         memory, outside = trace.memory, trace.outside
@@ -100,7 +100,7 @@ class Replay:
 
     @torch.no_grad()
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        """Each input and output has one more axis than on the trace, the first."""
+        """The outputs for a batch. Each input and output has one more axis than in the trace, the first."""
         with warnings.catch_warnings():  # what it cannot batch, it loops over
             warnings.filterwarnings("ignore", "There is a performance drop")
             return vmap(self._one)(*inputs)

@@ -24,7 +24,7 @@ def agree(got: Tensor, want: Tensor) -> bool:
 
 class Replica:
     def __init__(self, learner: Learner, rows: Sequence[int], points: Tensor) -> None:
-        """`points` are for the learner's trajectories numbered `rows`."""
+        """Copies the learner, with `points` for its trajectories numbered `rows`."""
         self.learner, self.model = learner, copy_of(learner.predictor).cpu()
         index = torch.tensor(rows)
         for p in map(self.model.get_parameter, self.model.per_trajectory):

@@ -183,7 +183,7 @@ class _Backward(_Attention):
             self.code.store(self.scratch, value, (later * self.row + first + i) * LANES)
 
     def _end(self, place: Any) -> Any:
-        """Of the blocks that see a key."""
+        """The block after the last one whose queries see that key."""
         if not self.window:
             return self.blocks
         return self.code.whole("smin", self.blocks, (place + self.window - 1) // LANES + 1)

@@ -87,7 +87,7 @@ class Vec:
         return self.call("fmuladd", factor, term)
 
     def choose(self, yes: Any, no: Any) -> "Vec":
-        """Of a comparison."""
+        """Of a comparison: `yes` in the lanes where it holds, and `no` in the others."""
         code = self.code
         return Vec(
             code, code.pure(f"select {FLAGS} {self}, {FLOATS} {code.vec(yes)}, {FLOATS} {code.vec(no)}")
@@ -221,7 +221,7 @@ class Code:
         return name
 
     def load(self, pointer: str, index: Any = 0, count: int = LANES) -> Vec:
-        """One float goes to every lane."""
+        """Loads `count` floats. A single one goes to every lane."""
         kind = "float" if count == 1 else f"<{count} x float>"
         value = self.get(f"load {kind}, ptr {self.at(pointer, index)}, align 4")
         if count == 1:
@@ -264,7 +264,7 @@ class Code:
 
     @contextmanager
     def loop(self, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
-        """As `range`."""
+        """Emits a loop over range(start, stop, step), and yields its counter."""
         if not (isinstance(start, Int) or isinstance(stop, Int)) and len(range(start, stop, step)) == 1:
             yield start
             return
@@ -287,7 +287,7 @@ class Code:
         self._label(after)
 
     def leave_unless(self, flag: str) -> None:
-        """The innermost loop."""
+        """Leaves the innermost loop unless the flag is set."""
         self.do(f"br i1 {flag}, label {(rest := self._name())}, label {self._exits[-1]}")
         self._label(rest)
 

@@ -48,7 +48,7 @@ ATTENTION = {Lanes.STEPS: attention, Lanes.FEATURES: cached_attention}
 
 class Driver:
     def __init__(self, memory: Memory, shared: int) -> None:
-        """`shared` is the length of a run's rows, up to the weights of its trajectories."""
+        """Emits the function. `shared` counts a run's weights, less those of single trajectories."""
         self.memory, self.shared, self.lanes = memory, shared, memory.schedule.lanes
         self.code = code = Code(Module())
         table, epochs = code.parameter("ptr"), Int(code, code.parameter("i64"))

@@ -120,7 +120,7 @@ def reduction(code: Routine, nodes: list[Node]) -> None:
 
 
 def delay(code: Routine, nodes: list[Node]) -> None:
-    """Where the lanes are steps. Backwards, it gives nothing to the padding before the first step."""
+    """Emits a shift in time, where the lanes are steps. Backwards, the padding gets nothing."""
     [node] = nodes
     blocks, lanes = divmod(node.detail, LANES)
     real = code.vec(max(node.detail, 0)) <= code.here(code.memory.schedule.step).get(0)
@@ -151,7 +151,7 @@ def _gather(code: Routine, pointer: str, places: str) -> tuple[str, Vec]:
 
 
 def lookup(code: Routine, nodes: list[Node]) -> None:
-    """Also its reverse, `add_at`."""
+    """Emits a gather from a table, or for `add_at` the scatter that is its gradient."""
     [node] = nodes
     source, places = code.node((node.target or node.args[0]).node), code.here(node.args[1])
     with code.loop(0, len(node.args[1].places)) as f:

@@ -21,7 +21,7 @@ PI = (3.140625, 9.67502593994140625e-4, 1.509957990978376432e-7)  # in parts, wh
 
 
 def _polynomial(x: Vec, terms: Sequence[float]) -> Vec:
-    """The highest power comes first."""
+    """The polynomial with those coefficients, the highest power's first."""
     result = x.code.vec(terms[0])
     for term in terms[1:]:
         result = result.fma(x, term)
@@ -109,7 +109,7 @@ def tanh(x: Vec) -> Vec:
 
 
 def absorb(key: Vec, value: str) -> Vec:
-    """As in models/draws.py. A key is the bits of a vector, and `value` is integers."""
+    """The hash of models/draws.py. A key is the bits of a vector, and `value` is integers."""
     code = key.code
     x = code.ints("add", code.ints("xor", key.bits, value), GOLDEN)
     for shift, multiplier in ((16, FIRST_MULTIPLIER), (15, SECOND_MULTIPLIER)):

@@ -43,7 +43,7 @@ def assembly(text: str) -> str:
 
 
 def _object(text: str) -> bytes:
-    """A file begins with the digest of the rest, so one that is half written or damaged is made again."""
+    """The object code, from the cache if the digest that begins its file shows it is whole."""
     file = cache_folder(llvmlite.__version__) / f"{hashlib.sha256(text.encode()).hexdigest()[:32]}.o"
     with suppress(OSError):
         stored = file.read_bytes()
@@ -57,7 +57,7 @@ def _object(text: str) -> bytes:
 
 
 def load(text: str) -> Any:
-    """Its function `run(pointer, integer)`, which lets go of the GIL."""
+    """Compiles the text, and returns its function `run(pointer, integer)`, which releases the GIL."""
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(_object(text)))
     engine.finalize_object()

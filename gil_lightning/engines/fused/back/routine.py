@@ -12,13 +12,13 @@ from gil_lightning.engines.fused.schedule import Lanes
 
 
 def unit(lanes: Lanes, area: str) -> int:
-    """Floats to a feature. One run's weights are the same in all lanes, and are kept once."""
+    """How many floats hold one feature in that area. One run's weights are kept once for all lanes."""
     narrow = lanes is Lanes.FEATURES or (area in ("weights", "constants") and lanes is not Lanes.RUNS)
     return 1 if narrow else LANES
 
 
 def block_offset(place: Place, block: Any) -> Any:
-    """In features."""
+    """How many features lie between a node's first block and that one."""
     block = block - place.back
     return (block & (place.ring - 1) if place.ring else block) * place.pitch
 
@@ -45,7 +45,7 @@ class Array:
         self.code.store(self.pointer, value, index * self.unit, self.unit * count)
 
     def get(self, *indices: Any, count: int = 1) -> Vec:
-        """`count` runs along the last axis."""
+        """Loads the element at those indices, and `count` - 1 more along the last axis."""
         return self.read(self.index(indices), count, self.steps[-1])
 
     def set(self, *indices: Any, value: Vec, count: int = 1) -> None:
@@ -91,7 +91,7 @@ class Routine(Code):
         return self._array(node.whole, self._block, False)
 
     def anywhere(self, view: View) -> Callable[[Any], Array]:
-        """From a block to the view in that block."""
+        """A function from a block to the view in that block."""
         array, place = self._array(view, None, True), self.memory.places.get(view.node, Place("", 0))
         return lambda block: Array(self, array.pointer, array.unit, block_offset(place, block), array.steps)
 

@@ -35,14 +35,14 @@ def _taken(code: Code, pointer: str, index: Any) -> Any:
 
 
 def add_trajectory(code: Code, frame: dict[str, Any], shared: int) -> None:
-    """Where the lanes are features."""
+    """Adds one trajectory's gradient to its run's, where the lanes are features."""
     total = _row(code, frame, 0, 3)
     with code.loop(0, shared, LANES) as first:
         code.store(total, code.load(total, first) + _taken(code, frame["gradients"], first), first)
 
 
 def add_lanes(code: Code, frame: dict[str, Any], shared: int, in_order: bool) -> None:
-    """`in_order`, a run's sum does not depend on which lanes it has."""
+    """Sums each run's lanes. With `in_order`, the bits do not depend on which lanes it has."""
     turned = code.stack(LANES)
     with code.loop(0, shared, LANES) as first:
         square = [_taken(code, frame["gradients"], (first + i) * LANES) for i in range(LANES)]
@@ -59,7 +59,7 @@ def add_lanes(code: Code, frame: dict[str, Any], shared: int, in_order: bool) ->
 
 
 def adam(code: Code, frame: dict[str, Any], epoch: Any) -> None:
-    """As `AdamPlan.coefficients` says. It leaves the gradient at zero."""
+    """Emits the update of `AdamPlan.coefficients`, which leaves the gradient at zero."""
     with code.loop(0, frame["run count"]) as run:
         record, end = epoch * frame["run count"] + run, code.integer(frame["runs"], run * len(RUN) + 2)
         keep, rate, unbias, take1, take2, eps, clip = (

@@ -125,7 +125,7 @@ def _pow(tracer: Tracer, x: Any, power: Any) -> Tensor:
 
 @rule("to", "_to_copy", "type_as")
 def _to(tracer: Tracer, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """Doubles are computed as floats."""
+    """The rule for a change of type. Doubles are computed as floats."""
     given = [a.dtype if isinstance(a, Tensor) else a for a in (*args, *kwargs.values())]
     dtype = next((a for a in given if isinstance(a, torch.dtype)), x.dtype)
     if dtype in (torch.int32, torch.int64) and has_proxies(x):
@@ -316,7 +316,7 @@ def _count(x: Tensor, dim: Any) -> int:
 def _variance(
     x: Tensor, *args: Any, dim: Any = None, correction: Any = None, keepdim: bool = False
 ) -> Tensor:
-    """Its older forms are (x, unbiased) and (x, dim, unbiased, keepdim)."""
+    """torch.var, also in its older forms (x, unbiased) and (x, dim, unbiased, keepdim)."""
     args = (None, *args) if args and isinstance(args[0], bool) else args
     named: list[Any] = [dim, 1 if correction is None else correction, keepdim]
     dim, correction, keepdim = [*args, *named[len(args) :]]

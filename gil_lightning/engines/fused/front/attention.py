@@ -50,7 +50,7 @@ def are_scores(x: Any) -> bool:
 
 
 def new(tracer: Tracer, noted: Scores | Term, shape: Any) -> Tensor:
-    """Proxies for [..., T, T]."""
+    """Notes what some scores stand for, and returns their proxies, [..., T, T]."""
     first = tracer.scores[-1][0].stop if tracer.scores else MOST
     if (end := first + int(np.prod(shape))) > MOST + PAIRS:
         raise Untraceable("writes out too many attention scores: call scaled_dot_product_attention")
@@ -59,7 +59,7 @@ def new(tracer: Tracer, noted: Scores | Term, shape: Any) -> Tensor:
 
 
 def _axes(tracer: Tracer, x: Tensor) -> tuple[int, int]:
-    """Those of the scores' later step and of their earlier one, counted from the end."""
+    """The axes of the scores' later step and of their earlier one, counted from the end."""
     found, steps = numbers(x).astype(np.int64), tracer.trace.steps
     strides = {
         int(found.take(1, axis).flat[0] - found.flat[0]): axis - x.ndim
@@ -172,7 +172,7 @@ def _scaled_or_masked(tracer: Tracer, op: str, operands: Any, shape: Any) -> Sco
 
 
 def softmax(tracer: Tracer, x: Tensor, dim: int) -> Tensor | None:
-    """None, unless the scores are still in the form that the softmax's own kernel takes."""
+    """The scores after a softmax, or None if they are not in the form that its kernel takes."""
     with suppress(NoRule):
         if not (scores := _scores(tracer, x)).soft and dim % x.ndim == x.ndim - 1:
             return new(tracer, replace(scores, soft=True), x.shape)
@@ -227,7 +227,7 @@ def _window(bias: np.ndarray, steps: int) -> int | None:
 
 
 def _attend(tracer: Tracer, scores: Scores, v: Tensor, window: int | None) -> Tensor:
-    """For values [heads, T, ·]."""
+    """The values [heads, T, ·] weighed by softmax scores, whose `_window` is given."""
     if window is None:
         return pairs.reduced(tracer, "total", _as_term(tracer, scores), floats(v))
     if max(scores.q.shape[-1], v.shape[-1]) > WIDEST:

@@ -290,7 +290,7 @@ def _with_inputs(task: Task, steps: int, inputs: tuple[str, ...]) -> Captured:
 
 
 def _most_general(task: Task, steps: int) -> Captured:
-    """Buffers are inputs of the trace, unless it needs their values: to branch, to mask, or as a table."""
+    """A trace with the buffers as inputs, unless it needs their values to branch, mask or look up."""
     buffers = task.buffers()
     ours = tuple(name for name in buffers if not name.startswith("network."))
     if len(ours) < len(buffers):

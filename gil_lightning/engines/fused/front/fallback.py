@@ -15,7 +15,7 @@ NOT_FUNCTIONS = (torch.Tag.nondeterministic_seeded, torch.Tag.data_dependent_out
 
 
 def called(tracer: Any, operator: Any, args: Any, kwargs: Any) -> Any:
-    """The result, or None if the operator reads the data or the shape of its result is unknown."""
+    """The operator's traced result, or None if it reads the data or its result's shape is unknown."""
     parts, operands, results = list[np.ndarray](), list[Operand](), list[Operand]()
 
     def add(known: list[Operand], x: Tensor) -> Operand:
@@ -48,7 +48,7 @@ def called(tracer: Any, operator: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _unpacked(result: Operand, y: np.ndarray) -> Tensor:
-    """Truth values stay floats, as everywhere in a trace."""
+    """One result, out of the packed proxies. Truth values stay floats, as everywhere in a trace."""
     if result.dtype.is_floating_point or result.dtype.is_complex:
         return result.unpacked(y)
     x = replace(result, dtype=torch.float32).unpacked(y)

@@ -42,7 +42,7 @@ def _find(tracer: Tracer, z: Any) -> Spectrum | None:
 
 
 def _signal(spectrum: Spectrum, z: Tensor, dim: int) -> Tensor:
-    """[channels, T], of the channels that `z` holds."""
+    """The signals [channels, T] whose spectra `z` holds."""
     found = floats(z.movedim(dim, -1)).reshape(-1, z.shape[dim], 2)
     channel, frequency = np.divmod(found[..., 1].astype(np.int64), spectrum.frequencies)
     is_whole = z.shape[dim] == spectrum.frequencies and (frequency == np.arange(z.shape[dim])).all()

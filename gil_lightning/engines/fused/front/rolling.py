@@ -116,7 +116,7 @@ class LoopRoller:
         )
 
     def _operand(self, steps: np.ndarray, reads: Reads, line: str) -> View:
-        """The way in which it is read at the last step, and before that a choice for each other way."""
+        """The view that an operand is at every step. Steps that read it another way add a choice."""
         code, value = (part.reshape(len(steps), -1) for part in reads)
         if (lookup := self._lookup(steps, code)) is not None:
             return lookup
@@ -150,13 +150,13 @@ class LoopRoller:
         return self.graph.map("eq" if len(steps) == 1 else "le", self.step, float(steps[-1]))
 
     def _by_step(self, steps: np.ndarray, rows: np.ndarray) -> View:
-        """A table. A step that has no row borrows one."""
+        """A table of `rows`, which are for those steps. A step that has no row borrows one."""
         return self.graph.table(
             rows[np.searchsorted(steps, np.arange(self.trace.steps)).clip(max=len(steps) - 1)]
         )
 
     def _lookup(self, steps: np.ndarray, code: np.ndarray) -> View | None:
-        """For weights that differ by step, such as a learned encoding of position."""
+        """The operand as a lookup, if it reads other weights at each step, as learned positions do."""
         if len(steps) < 3 or (code[-1] == code[-2]).all():
             return None
         owners = self._owners(code)
@@ -168,7 +168,7 @@ class LoopRoller:
         return self.graph.node("lookup", code.shape[1], [source.node.whole, self.graph.regular(places)])
 
     def _gather(self, code: np.ndarray, values: np.ndarray, steps: np.ndarray, starts: Reads) -> View:
-        """`values` [steps, features] holds the constants. `starts` is what each delay gives at first."""
+        """The view that `code` describes, with its constants in `values` and its delays' `starts`."""
         owners, back = self._owners(code), np.where(code < 0, 0, code % SPAN)
         source, parts = owners * SPAN + back, []
         for each in np.unique(source):

@@ -74,10 +74,11 @@ def _spread(mask: Tensor, x: Tensor) -> Tensor:
     return mask.reshape(*mask.shape, *(1,) * (x.ndim - mask.ndim))
 
 
-def _refuse_for_weights(tracer: Tracer, mask: Tensor) -> None:
-    """What a mask picks is traced as if it picked everything, and is masked where it is written back.
+def _require_whole_batch(tracer: Tracer, mask: Tensor) -> None:
+    """Refuses a mask that does not span the batch, since picking by it cannot be traced.
 
-    That is sound because the picked rows come from all trajectories, and so cannot be combined.
+    Picking is traced as if it took every row, and the mask is applied where they are written back. That is
+    sound only if the rows come from all trajectories, because no trace can then combine them.
     """
     owners = tracer.trace.proxies.open(mask).trajectory
     if owners.min() < 0 or owners.min() == owners.max():
@@ -86,7 +87,7 @@ def _refuse_for_weights(tracer: Tracer, mask: Tensor) -> None:
 
 @rule("nonzero")
 def _nonzero(tracer: Tracer, mask: Tensor) -> Tensor:
-    _refuse_for_weights(tracer, mask)
+    _require_whole_batch(tracer, mask)
     places = torch.ones(mask.shape).nonzero()
     tracer.selections[places.untyped_storage().data_ptr()] = places, (mask != 0).flatten()
     return places
@@ -96,7 +97,7 @@ def _nonzero(tracer: Tracer, mask: Tensor) -> Tensor:
 def _index_or_mask(tracer: Tracer, x: Tensor, indices: list[Any]) -> Tensor:
     if len(indices) > 1 or not indices[0].is_floating_point():
         return _index(x, indices)
-    _refuse_for_weights(tracer, mask := indices[0])
+    _require_whole_batch(tracer, mask := indices[0])
     return torch.where(_spread(mask, x), x, 1.0).flatten(0, mask.ndim - 1)
 
 

@@ -87,7 +87,10 @@ class _Pickler(cloudpickle.Pickler):
 
 
 def signature(value: Any, shapes: Mapping[int, Any] | None) -> Signature:
-    """A tensor whose id is in `shapes` counts by that entry, not by its values. With None, none count."""
+    """The digest of `value`. Tensors count by their entry in `shapes` if any, else by their values.
+
+    With None for `shapes`, no tensor's values count.
+    """
     pickler = _Pickler(buffer := io.BytesIO())
     pickler.shapes = shapes
     try:

@@ -50,7 +50,7 @@ class Task(NamedTuple):
         return {name: x for name, x in usual.items() if name not in model.per_trajectory}
 
     def key(self, inputs: Collection[str] = ()) -> Any:
-        """Equal for tasks that differ only in the values of their trained weights and the buffers `inputs`.
+        """A key shared by tasks that differ only in the values of trained weights and the buffers `inputs`.
 
         The signature covers every step, but only the values that the code names. Foreign code may read
         others, from the environment or a file, and these show in the operators that it calls.
@@ -68,7 +68,7 @@ class Task(NamedTuple):
         return found.digest, self._operators() if found.has_foreign_code else None
 
     def outline(self) -> Signature:
-        """Equal for models of the same code and settings, whatever their tensors hold."""
+        """A signature that is equal for models of the same code and settings, whatever their tensors hold."""
         return signature([self.predictor, type(self.objective), self.objective and self.objective.loss], None)
 
     @contextmanager
@@ -94,7 +94,7 @@ class Task(NamedTuple):
             return type(error).__name__
 
     def refuse_custom_backward(self, steps: int) -> None:
-        """Tracing sees only the forward pass of an autograd.Function, but autograd's graph lists it."""
+        """Raises Untraceable if autograd's graph has an autograd.Function, whose backward no trace sees."""
         with self.eagerly(steps) as (model, batch, draws), torch.enable_grad():
             short = Batch(batch.points[:, : SAMPLED_STEPS + 1], batch.lengths.clamp(max=SAMPLED_STEPS))
             results = self._result(model, short, draws), model(batch.points[:, 1:].clone(), draws)

@@ -69,14 +69,14 @@ class Trace:
         return self.families[-1]
 
     def _proxies(self, family: Family, steps: Any, own: bool) -> np.ndarray:
-        """[trajectory, step, feature]."""
+        """New proxies for a family's results, [trajectory, step, feature]."""
         trajectory = np.arange(self.count)[:, None, None] if own else np.full((1, 1, 1), -1)
         return self.proxies.make(
             family.first_wire + np.arange(family.size), np.reshape(steps, (-1, 1)), trajectory
         )
 
     def leaf(self, op: str, size: int, detail: Any = None, own: bool = True, stepwise: bool = True) -> Tensor:
-        """[N or 1, T or 1, size]."""
+        """Proxies for an input of the graph, [N or 1, T or 1, size]."""
         family = self._family(op, size, stepwise, detail)
         return as_proxies(self._proxies(family, np.arange(self.steps) if stepwise else -1, own))
 
@@ -87,7 +87,7 @@ class Trace:
         return as_proxies(self._proxies(self._timeless[role, value], -1, False)[0, 0, 0])
 
     def poison(self, shape: Sequence[int], reason: str) -> Tensor:
-        """What cannot be computed is a fault only if the loss needs it."""
+        """Proxies for what cannot be computed. They raise `reason` only if the loss needs them."""
         self._reasons.append(reason + self.place()[1])
         return as_proxies(np.full(shape, self.proxies.make(np.array(-1), NEVER + len(self._reasons) - 1, -1)))
 
@@ -113,7 +113,7 @@ class Trace:
         return sequence, define
 
     def pinned(self, x: Tensor) -> Tensor:
-        """[N, T, size], each element belonging to the step at which it stands."""
+        """A copy of x [N, T, size] in which each element belongs to the step at which it stands."""
         sequence, define = self.placeholder(x.shape[2])
         define(x)
         return sequence
@@ -132,7 +132,7 @@ class Trace:
 
     @staticmethod
     def _shared(reads: Reads) -> Reads:
-        """Without its first axis, the trajectories, which must all read alike."""
+        """The reads of one trajectory. Raises Untraceable unless all trajectories read alike."""
         code, bits = reads.code, reads.value.view(np.int32)
         if (code[1:] != code[0]).any() or (bits[1:] != bits[0]).any():
             raise Untraceable("treats a trajectory by its place in the batch")
@@ -160,7 +160,7 @@ class Trace:
     def record(
         self, op: str, operands: Sequence[Any], width: int = 1, detail: Any = None, steps: Any = None
     ) -> Tensor:
-        """Operands [..., K], whose leading axes are broadcast, give a result [..., width]."""
+        """Records an operation on operands [..., K], broadcast together, and returns [..., width]."""
         values = list(map(floats, operands))
         key = op, width, detail, *((x.shape, hash(x.tobytes())) for x in values)
         if key in self._results:  # a loop may work out the same thing again at every step
@@ -210,7 +210,7 @@ class Trace:
         return result.reshape(*shape, width)
 
     def _arranged(self, rows: np.ndarray, trajectory: np.ndarray, step: np.ndarray) -> np.ndarray:
-        """[trajectory, step, row]."""
+        """The rows, sorted into [trajectory, step, row]."""
         slot = trajectory * (self.steps + 1) + step + 1
         sizes = np.bincount(slot, minlength=self.count * (self.steps + 1)).reshape(self.count, -1)
         if (sizes != sizes[0]).any():

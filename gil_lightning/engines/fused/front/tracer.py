@@ -122,7 +122,7 @@ def _tensors(args: Any) -> Iterator[Tensor]:
 
 @cache
 def _facts(func: Any) -> tuple[str, bool, bool]:
-    """Its name, whether it only moves numbers, and whether it draws random ones."""
+    """An operator's name, whether it only moves numbers, and whether it draws random ones."""
     name = func.overloadpacket.__name__
     moves = name not in RULES and (name in MOVES or func.is_view) and func is not torch.ops.aten.view.dtype
     return name, moves, torch.Tag.nondeterministic_seeded in func.tags
@@ -148,7 +148,7 @@ class Tracer(OperatorMode):
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
-        """Under inference mode, operators such as `gru` arrive whole. Fast paths step aside for any mode.
+        """Traces what runs inside, under inference mode, where operators such as `gru` arrive whole.
 
         With `autograd` they arrive in pieces, and so do the backward passes that the model itself asks for.
         """
