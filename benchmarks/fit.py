@@ -42,7 +42,7 @@ def _error(results: list[Result]) -> float:
 
 def _data(result: Result) -> str:
     settings = result.config.settings()
-    name = settings.get("data.system") or settings["data.name"]
+    name = settings.get("data.system") or result.config.data.name
     noise, observe = settings.get("data.noise"), settings.get("data.observe")
     return name + (f", noise={noise}" if noise else "") + (", from x alone" if observe else "")
 
