@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gil_lightning.data.dataset import Dataset, digest, pad
+from gil_lightning.data.dataset import Dataset, pad
 from gil_lightning.scores.attempt import Attempt, Generate, continued
 from gil_lightning.scores.base import DRAWING, EQUATION, RECORDINGS, RUNAWAY, Score
 from gil_lightning.scores.catalogue import SCORE, SCORES, score_named
+from gil_lightning.scores.memo import memoised
 from gil_lightning.scores.noise import noise_deviation
 from gil_lightning.utils.errors import UserError
 
@@ -78,18 +79,6 @@ def _scores(attempt: Attempt) -> list[Score]:
     return list({score.name: score for score in usual + _asked_for(attempt.data)}.values())
 
 
-def _remembering(generate: Generate) -> Generate:
-    """`generate` with a cache, since a score may ask for the same paths in each of its units."""
-    known: dict[str, np.ndarray] = {}
-
-    def remembered(given: np.ndarray, context: int) -> np.ndarray:
-        if (key := digest([given])) not in known:
-            known[key] = generate(given, context)
-        return known[key]
-
-    return remembered
-
-
 def _attempt(generate: Generate, data: Dataset) -> Attempt:
     if data.long_run is not None:
         long_paths = continued(generate, data, list(data.long_run))
@@ -100,7 +89,8 @@ def _attempt(generate: Generate, data: Dataset) -> Attempt:
         moved = np.tile(drawing := data.train[0], (len(data.starts), 1, 1))
         moved[..., : data.dim] = drawing[:, : data.dim] - drawing[0, : data.dim] + data.starts[:, None]
         long_paths = continued(generate, data, list(moved))
-    return Attempt(data, _remembering(generate), paths, list(long_paths))
+    # A score may ask for the same paths in each of its units.
+    return Attempt(data, memoised(32)(generate), paths, list(long_paths))
 
 
 def _rollouts(attempt: Attempt) -> dict[str, np.ndarray]:
@@ -186,7 +176,7 @@ def evaluate(generate: Generate, data: Dataset, diverged: bool = False) -> Evalu
     failed = any(lost) or (not data.truth and any(long_lost))
     main = [score_named(name) for name in dict.fromkeys(("dtw", "rmse", *data.scores[:1]))]
     values: dict[str, float | list[float]] = {RUNAWAY: float(np.mean(long_lost or lost))}
-    per_start = {}
+    per_start: dict[str, list[float]] = {}
     for score in _scores(attempt):
         for prefix, view in _views(score, attempt).items():
             own: dict[str, float | list[float]] = {}

@@ -10,14 +10,14 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _key(value: np.ndarray | list[np.ndarray]) -> object:
-    if isinstance(value, list):
-        return tuple(map(_key, value))
-    return value.shape, value.dtype, hashlib.sha256(np.ascontiguousarray(value)).digest()
+def _key(value: Any) -> object:
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype, hashlib.sha256(value.tobytes()).digest()
+    return tuple(map(_key, value)) if isinstance(value, list) else value
 
 
 def memoised(size: int) -> Callable[[Function], Function]:
-    """As `functools.lru_cache`, for a function of arrays and lists of arrays."""
+    """As `functools.lru_cache`, for a function whose arguments may be arrays and lists of them."""
 
     def decorate(function: Function) -> Any:
         known: dict[object, Any] = {}  # the latest used last

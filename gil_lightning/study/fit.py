@@ -59,7 +59,7 @@ def _unused_trainer(gpu: int | None) -> Trainer:
 
 def _trainer(callbacks: list[Callback], gpu: int | None = None) -> Trainer:
     """A new Trainer. It is a copy, since the constructor searches every installed package for callbacks."""
-    trainer = copy.deepcopy(_unused_trainer(gpu))
+    trainer: Any = copy.deepcopy(_unused_trainer(gpu))
     trainer.callbacks[:0] = callbacks
     return trainer
 

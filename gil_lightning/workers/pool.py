@@ -80,10 +80,10 @@ class Worker:
     def end(self, seconds: float) -> int:
         """Waits so long for it to exit, and then kills it. Returns its exit status."""
         try:
-            return self.process.wait(seconds)
+            return self.process.wait(seconds) or 0
         except psutil.TimeoutExpired:
             self.process.kill()
-            return self.process.wait()
+            return self.process.wait() or 0
         finally:
             self.connection.close()
             os.close(self._lifeline)
@@ -182,9 +182,9 @@ class Pool:
         deadline = time.monotonic() + SECONDS_TO_SAVE
         with self.deferring:
             for worker in self.workers:
-                with suppress(ConnectionError):
+                with suppress(ConnectionError):  # it has died
                     worker.connection.send(None)
-                if worker.job:
-                    worker.process.terminate()
+                    if worker.job:
+                        worker.process.terminate()
             for worker in self.workers:
                 worker.end(max(0, deadline - time.monotonic()) if worker.job else 0)
