@@ -111,7 +111,7 @@ def test_a_requeued_job_resumes_and_the_sweep_waits_for_it(tmp_path, path, monke
 @whole_program
 def test_a_search_outlasts_a_cancelled_task_and_goes_on_when_typed_again(tmp_path, path):
     (tmp_path / "cancel").touch()
-    search = ("model=nearest", "data.steps=10", "n_eval=2", "n_seq=auto", "max_n=3")
+    search = ("model=nearest", "data.steps=10", "n_eval=2", "n_seq=auto", "max_n=2", "seed=0,1")
     args = (*search, "hydra/launcher=cluster", "hydra.launcher.partition=short")
     printed = gil(*args, cwd=tmp_path, status=1, PATH=path)
     assert "runs failed" in printed and "100_0 ended without a result (CANCELLED)" in printed
@@ -119,5 +119,5 @@ def test_a_search_outlasts_a_cancelled_task_and_goes_on_when_typed_again(tmp_pat
         *(tmp_path / "script100").read_text().split("\n")
     }
     (tmp_path / "cancel").unlink()
-    assert "the goal is missed at N = 3" in gil(*args, cwd=tmp_path, PATH=path)
-    assert sorted(load_study(tmp_path / "multirun" / "default").n_seq) == [1, 2, 3]
+    assert "2 of 2 seeds missed the goal at 2" in gil(*args, cwd=tmp_path, PATH=path)
+    assert sorted(load_study(tmp_path / "multirun" / "default").n_seq) == [1, 1, 2, 2]
