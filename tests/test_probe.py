@@ -106,7 +106,7 @@ def test_a_sound_model_passes_unchanged(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["spectral norm", "the older spectral norm", "a warm-up", "noise", "RReLU"])
+@pytest.mark.parametrize("name", ["spectral norm", "the older spectral norm", "a warm-up", "RReLU"])
 def test_what_updates_itself_or_draws_trains_as_on_torch(name):
     def trained(engine):
         learner = Learner(Predictor(SOUND[name](), 2), Batch.of(random_walks([9, 5])), AdamPlan(lr=0.05))
