@@ -4,6 +4,7 @@ SEEDS ?=
 DRAWING ?=
 ARGS ?=
 STUDY ?=
+FOLDER ?=
 FAULTS ?= 50
 AGAINST ?= e9cb484
 
@@ -17,9 +18,10 @@ WITH_RECORDINGS = paper figure5 league
 export GIL_DRAWING := $(value DRAWING)
 SEED_AXIS = $(if $(SEEDS),"seed=range($(SEEDS))")
 DRAWING_AXIS = $(if $(and $(GIL_DRAWING),$(filter $@,$(WITH_RECORDINGS))),"data.path=$$GIL_DRAWING")
-unexport DRAWING
+export GIL_FOLDER := $(value FOLDER)
+unexport DRAWING FOLDER
 
-.PHONY: help run test quick-test floors lint faults peers dysts-check bench gpu-check tensorboard $(EXPERIMENTS)
+.PHONY: help run test quick-test floors lint faults peers dysts-check bench fit-bench scoreboards gpu-check tensorboard $(EXPERIMENTS)
 
 help:
 	@echo "make run            a first answer: the examples that the paper's two models need, in minutes"
@@ -42,6 +44,8 @@ help:
 	@echo "make peers          our baselines and models beside other libraries and published results"
 	@echo "make dysts-check    follow every system of the dysts catalogue once"
 	@echo "make bench          speed beside PyTorch, torch.compile, JAX and the commits AGAINST"
+	@echo "make fit-bench      what recipe=fit achieves on the league's data, under noise and against other solvers"
+	@echo "make scoreboards    Silverbox, Cascaded Tanks and EMPS, from the published files in FOLDER=..."
 	@echo "make gpu-check      the GPU engine against PyTorch, then its speed; needs no network"
 
 $(PY):
@@ -97,6 +101,12 @@ $(OLD_JAX): | $(PY)
 
 bench: $(VENV)/.bench $(OLD_JAX)
 	$(PY) -m benchmarks --jax $(OLD_JAX) $(AGAINST:%=--against %) $(ARGS)
+
+fit-bench: $(VENV)/.dysts
+	@$(PY) -m benchmarks.fit $(ARGS)
+
+scoreboards: $(VENV)/.run
+	@$(PY) -m benchmarks.scoreboards "$${GIL_FOLDER:?Give FOLDER=..., with the files from nonlinearbenchmark.org}" $(ARGS)
 
 # It installs nothing, so that it works without a network.
 gpu-check:
