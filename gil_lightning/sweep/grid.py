@@ -4,6 +4,7 @@ import copy
 import math
 import shlex
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 from pathlib import PurePath
 from typing import Any
@@ -13,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from gil_lightning.config import RunConfig
 from gil_lightning.config.parts import model_kinds
-from gil_lightning.config.schema import DATA_KINDS
+from gil_lightning.config.schema import DATA_KINDS, TARGET_FIELDS
 from gil_lightning.question.request import SWEEP_KEYS, SearchSettings
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES
@@ -48,7 +49,11 @@ def experiment_grids(typed: Grid, sweeper: DictConfig) -> list[Grid]:
 
     own, recorded = (
         [
-            {key: axis for key, axis in as_grid(shlex.split(f"{line} {each}")).items() if applies(key)}
+            {
+                key: replace(axis, optional=key.partition(".")[0] in typed)
+                for key, axis in as_grid(shlex.split(f"{line} {each}")).items()
+                if applies(key)
+            }
             for line in lines
             for each in sweeper.each
         ]
@@ -112,7 +117,8 @@ class Expander:
         if (count := sum(math.prod(map(len, grid.values())) for grid in values)) > MAX_RUNS:
             raise too_many(f"A grid of {count:,} points")
         points = [point for pair in zip(grids, values, strict=True) for point in self._expand(*pair)]
-        for key, dropped in (axis for grid in values for axis in grid.items() if axis[0] not in self._known):
+        unknown = {key for grid in grids for key, axis in grid.items() if not axis.optional} - self._known
+        for key, dropped in (axis for grid in values for axis in grid.items() if axis[0] in unknown):
             if key in PART_RULES and key != "model.digest":
                 for value in dropped:
                     PART_RULES[key].check(key, value)
@@ -120,10 +126,9 @@ class Expander:
                 raise UserError("data.path needs data=csv.")
             else:
                 group = key.rpartition(".")[0]
-                beside = [known for known in self._known if known.rpartition(".")[0] == group]
-                raise unknown_key(
-                    key, self._known if f"model.{key}" in self._known else beside or self._known
-                )
+                known = self._known - {f"{name}.{field}" for name, field in TARGET_FIELDS.items()}
+                beside = [one for one in known if one.rpartition(".")[0] == group]
+                raise unknown_key(key, known if f"model.{key}" in known else beside or known)
         return points
 
     def settable(self, choices: Mapping[str, str]) -> set[str]:

@@ -25,6 +25,7 @@ class Axis:
     key: str
     values: list[Any] | Glob | IntervalSweep  # options of a config group, or what another sweeper draws from
     added: bool = False  # typed with a +
+    optional: bool = False  # an experiment's setting of a model or data that a typed one has replaced
 
 
 def too_many(what: str) -> UserError:
