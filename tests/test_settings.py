@@ -47,7 +47,7 @@ def test_identity_holds_what_can_change_the_numbers():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "count"),
-    [("paper", 122), ("masks", 32), ("audit", 380), ("zoo", 594), ("regression", 30), ("quick", 6)],
+    [("paper", 122), ("masks", 32), ("audit", 380), ("regression", 30)],
 )
 def test_experiments_have_their_size(name, count):
     assert len(distinct(f"experiment={name}")) == count

@@ -9,6 +9,8 @@ from gil_lightning.utils.errors import UserError
 from gil_lightning.workers.cost import WEIGHT_COPIES, Cost, Work, as_trained, check_memory, is_fitted
 from gil_lightning.workers.inputs import Shape
 
+YEAR_SECONDS = 365 * 24 * 3600
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -88,9 +90,11 @@ class Estimates:
         """The run's cost on this engine."""
         if engine != "fused":
             return Cost(run, shape, engine, self._of(run, shape).work)
-        # Compiled, a step costs the same whether its input is the truth or is fed back.
-        work = self._of(replace(run, objective=ObjectiveConfig()), shape).work
-        return Cost(run, shape, engine, work, self._fused(run, shape).lanes)
+        return replace(self._compiled(run, shape), lanes=self._fused(run, shape).lanes)
+
+    def _compiled(self, run: RunConfig, shape: Shape) -> Cost:
+        """Its cost if compiled, where a step costs the same whether its input is the truth or is fed back."""
+        return Cost(run, shape, "fused", self._of(replace(run, objective=ObjectiveConfig()), shape).work)
 
     def on_cpu(self, run: RunConfig, shape: Shape, available: float) -> Cost:
         """Its cost on the best engine. Refuses a named engine that cannot train it, and too large a model."""
@@ -98,6 +102,11 @@ class Estimates:
         check_memory(run, shape, least := self.least_bytes(run, shape), available)
         if not run.trains_network:
             return Cost(run, shape, "torch" if run.kind == "regression" else "direct", stated_bytes=least)
+        if run.accelerator != "gpu" and self._compiled(run, shape).seconds > YEAR_SECONDS:
+            raise UserError(
+                f"A run of model={run.model.name} would take over a year on a core: "
+                "lower data.steps, epochs, the amount of data or the model's size."
+            )
         if engine == "packed" and (refusal := self._of(run, shape).packed_refusal):
             self._refused(run, refusal)
         if engine not in ("auto", "fused"):
