@@ -11,11 +11,14 @@ from gil_lightning.store import Result, read_study
 OUT = Path("multirun")
 
 
+def run_command(*settings: str) -> None:
+    if subprocess.run([sys.executable, "-m", "gil_lightning", *settings], stdout=sys.stderr).returncode:
+        raise SystemExit(f"The command did not finish: {' '.join(settings)}")
+
+
 def results_of(study: str, *settings: str) -> list[Result]:
     """Trains whatever the study still lacks of these runs, and returns all of its results."""
-    command = [sys.executable, "-m", "gil_lightning", *settings, f"out={OUT}", f"study={study}"]
-    if subprocess.run(command, stdout=sys.stderr).returncode:
-        raise SystemExit(f"The study {OUT / study} did not finish.")
+    run_command(*settings, f"out={OUT}", f"study={study}")
     runs, _ = read_study(OUT / study)
     return [run.result for run in runs if run.result]
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from benchmarks import scoreboards
+from benchmarks import scoreboards, studies
 
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:" + "0" * 64 + "\nsize 30014\n"
 
@@ -35,12 +35,12 @@ def test_a_bad_download_is_named_with_the_place_to_get_it(monkeypatch, tmp_path,
     assert not (tmp_path / "multirun").exists()
 
 
-@pytest.mark.slow
-def test_only_the_model_chosen_on_the_training_record_is_scored(monkeypatch, tmp_path, capfd):
+def test_only_the_model_chosen_on_the_training_record_is_scored(monkeypatch, tmp_path, capsys, cli):
     (tmp_path / "dataBenchmark.csv").write_text(tanks())
     monkeypatch.setattr(scoreboards, "CANDIDATES", ["model=arx model.lags=1", "model=arx"])
+    monkeypatch.setattr(studies, "run_command", cli)
     run(monkeypatch, tmp_path, "--seeds", "3")
     assert [path.name for path in tmp_path.glob("multirun/*_test_*")] == ["tanks_test_1"]
-    rows = [line.split(" | ") for line in capfd.readouterr().out.splitlines()]
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()]
     assert 0.009 < next(float(row[1]) for row in rows if row[0] == "| 1,024") < 0.013  # the noise
     assert next(row[2] for row in rows if row[0] == "| GRU") == "128 [1, 128] |"
