@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,7 +33,7 @@ SEEDS = "seed=101,102,103"
 
 
 def _goal(result: Result) -> Goal:
-    return Goal(score_named(result.config.data.rank_by))
+    return Goal(score_named(getattr(result.config.data, "rank_by", "dtw")))
 
 
 def _error(results: list[Result]) -> float:
@@ -83,7 +84,7 @@ def noise() -> None:
     print(f"fit over Adam, as a geometric mean: {geometric_mean(a / b for a, b in pairs.values()):.2f}\n")
 
 
-def _mlp(name: str, **settings: object) -> Forecaster:
+def _mlp(name: str, **settings: Any) -> Forecaster:
     data = yaml.safe_load((CONF / "data" / f"{name}.yaml").read_text())
     run = parse_run({"data": data, "model": {"kind": "mlp"}, "n_seq": 8, "seed": 101})
     module = Forecaster("mlp", seed=101, **settings)

@@ -247,7 +247,7 @@ def minimise_compiled(
             rows[0, i], rows[1, i], rows[2, i] = 0, 0, 0
         for i in range(len(places)):
             rows[0, places[i]] = vectors[TRIAL, i]
-        _call(function, table)
+        _call(function, table)  # type: ignore[call-arg]  # Numba supplies the first argument
         for i in range(len(places)):
             gradient[i] = rows[1, places[i]]
         _tell(scalars, vectors, matrix, pairs, total[0] * scale, gradient)

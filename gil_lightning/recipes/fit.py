@@ -52,7 +52,7 @@ class Fit:
     ) -> None:
         self.predictor, self.paths, self.context, self.loss = predictor, paths, context, loss
         self._start_engine, self._generate = start_engine, generate
-        self._running: tuple[Learner, Minimiser] | None = None
+        self._running: tuple[WindowLearner, Minimiser] | None = None
         self._model = WindowLearner(predictor, Batch.of(paths[:1], context))  # to read and set the weights
         self.progress = progress or self._beginning()
 

@@ -57,7 +57,8 @@ class Progress:
 
     @staticmethod
     def from_dict(saved: dict[str, Any]) -> "Progress":
-        progress = Progress(**saved | {"best": saved["best"] and Candidate(**saved["best"])})
+        progress = Progress(**saved)
+        progress.best = saved["best"] and Candidate(**saved["best"])
         if attempt := saved["attempt"]:
             method = attempt["method"] and QuasiNewton(*(a.cpu().numpy().copy() for a in attempt["method"]))
             progress.attempt = Attempt(
