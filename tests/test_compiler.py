@@ -172,7 +172,7 @@ REFUSED = {
     "uses lgamma" + HERE: around(lambda x: x.exp().lgamma()),
     "uses fft_rfft" + HERE: around(lambda x: torch.fft.irfft(torch.fft.rfft(x, dim=1), x.shape[1], 1)),
     "uses poisson" + HERE: around(lambda x: x + torch.poisson(x.abs())),
-    "generator of its own, in randn" + HERE: around(
+    "randn from a generator of its own" + HERE: around(
         lambda x: x + torch.randn(3, generator=torch.Generator())
     ),
     "branches on its data.*, in is_nonzero" + HERE: around(lambda x: x if x[0, 0, 0] > 0 else -x),
@@ -193,6 +193,7 @@ REFUSED = {
     "hook on its gradients": hooked,
     "uses Reversed, an autograd.Function.*" + HERE: around(Reversed.apply),
     "uses Untouched, an autograd.Function": around(Untouched.apply),
+    "keeps .*_u from one call": lambda dim: nn.utils.parametrizations.spectral_norm(nn.Linear(dim, dim)),
     "keeps calls from": partial(Remembers, how="calls"),
     "keeps seen from": partial(Remembers, how="seen"),
     "keeps last from": partial(Remembers, how="last"),

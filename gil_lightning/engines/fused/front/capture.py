@@ -1,5 +1,6 @@
 """Traces a predictor with its objective, or with its predictions fed back to generate."""
 
+import contextlib
 import math
 import traceback
 from collections.abc import Callable, Collection, Mapping
@@ -310,7 +311,7 @@ def _line(error: Exception) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(LIBRARIES)
+        if not frame.filename.startswith((*LIBRARIES, contextlib.__file__))
     ]
     return f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
 

@@ -99,9 +99,8 @@ class Trace:
             origins, steps = self.proxies.open(x), np.arange(self.steps)[:, None]
             if (origins.step >= NEVER).any():
                 raise Untraceable(self._reasons[origins.step.max() - NEVER])
-            if (later := origins.step > steps).any():
-                made_by = next(f for f in reversed(self.families) if f.first_wire <= origins.wire[later][0])
-                raise Untraceable(f"looks at later steps{made_by.line}")
+            if (origins.step > steps).any():
+                raise Untraceable("looks at later steps")
             if (
                 (origins.trajectory >= 0) & (origins.trajectory != np.arange(self.count)[:, None, None])
             ).any():

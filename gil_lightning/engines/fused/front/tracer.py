@@ -194,12 +194,13 @@ class Tracer(OperatorMode):
             return func(*args, **kwargs)
         outer, self.operator = self.operator, self.operator or name
         try:
-            return self._apply(func, name, args, kwargs)
+            return self._apply(func, name, args, dict(kwargs))
         except Untraceable as error:
             if not (outer or name in READS_OUT) and (result := called(self, func, args, kwargs)) is not None:
                 return result
-            text = f"uses {name}{call_site(self._root)[1]}" if isinstance(error, NoRule) else str(error)
-            text += "" if text.endswith(")") else self._place()[1]
+            text = f"uses {name}" if isinstance(error, NoRule) else str(error)
+            if not text.endswith(")"):
+                text += call_site(self._root)[1] if f" {name}" in text else self._place()[1]
             on_scores = any(numbers(x).min() >= MOST for x in given) and not func._schema.is_mutable
             if on_scores and isinstance(result := func(*args, **kwargs), Tensor):
                 return self.trace.poison(result.shape, "mixes or reorders attention's scores")
@@ -238,8 +239,9 @@ class Tracer(OperatorMode):
     def _apply(self, func: Any, name: str, args: Any, kwargs: Any) -> Any:
         if name in READS_OUT:
             raise Untraceable("branches on its data, or reads a number out of a tensor")
-        if "out" in kwargs:
-            raise NoRule
+        if isinstance(out := kwargs.pop("out", None), Tensor):
+            with self:
+                return out.copy_(func.overloadpacket(*args, **kwargs))
         is_complex = any(x.is_complex() for x in _tensors(args)) or any(type(x) is complex for x in args)
         rules = COMPLEX_RULES if is_complex else RULES
         in_place = name not in rules and name.endswith("_") and name[:-1] in rules
