@@ -108,12 +108,12 @@ def data_section(paths: Any, settings: Changes, folder: Path) -> tuple[Section, 
     arrays, columns, inputs = named_paths(paths, columns, 0 if inputs is None else inputs)
     names = [ID, TIME, *columns, *inputs]
     rows = [np.c_[np.full(len(one), i), np.arange(len(one)) * (dt or 1), one] for i, one in enumerate(arrays)]
-    table = np.rec.fromarrays(np.concatenate(rows).T, names=names)
+    table = np.rec.fromarrays(np.concatenate(rows).T, dtype=[(name, float) for name in names])
     np.save(content := io.BytesIO(), table)
     folder.mkdir(parents=True, exist_ok=True)
     file = folder / f"{digest([np.concatenate(rows), np.frombuffer(repr(names).encode(), np.uint8)])}.npy"
     write_atomically(file, content.getvalue())
-    described = {"name": "paths", "path": str(file), "id": ID, "time": TIME if dt else "none"}
+    described: Section = {"name": "paths", "path": str(file), "id": ID, "time": TIME if dt else "none"}
     described |= {"columns": columns, "inputs": inputs or None}
     return _file("data/csv") | _plain(described, folder, "paths"), rest
 

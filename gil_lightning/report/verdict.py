@@ -231,7 +231,7 @@ def ratio_text(found: Comparison) -> str:
     if math.isnan(found.ratio):
         return "n/a"
     bounds = "" if math.isnan(found.low) else f" [{low}, {high if math.isfinite(found.high) else 'no limit'}]"
-    return "at least " * found.at_least + ratio + bounds
+    return "at least " * (found.at_least and not found.low <= 1) + ratio + bounds
 
 
 def comparison_text(panel: Panel, first: Line, second: Line, found: Comparison) -> str:
