@@ -29,7 +29,6 @@ CANDIDATES = [
     "model=gru model.hidden=4",
     "model=node model.latent=1 model.layers=1 model.hidden=8",
 ]
-CHOOSING_SEEDS = 5  # each is scored on another stretch of the training record
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Benchmark:
     warm_up: int
     samples: tuple[int, int]  # of the training and the test record
     amounts: tuple[int, ...]  # that are scored
-    chosen_at: str
+    choosing: str  # each candidate's runs, which are scored on long stretches of the training record
     unit: tuple[str, float]  # and how many of it make one of the file's
     published: dict[str, float]
 
@@ -51,7 +50,7 @@ BENCHMARKS = {
         50,
         (65_062, 21_688),
         (128, 256, 512, 1024, 2048, 4096, 8192),
-        "n_points=4096",
+        "n_points=4096 seed=range(5)",
         ("mV", 1000),
         {"Linear ARX": 6.95, "GRU": 1.49, "Polynomial NARX": 0.640, "SUBNET": 0.36, "GP-NARX": 0.301},
     ),
@@ -61,7 +60,7 @@ BENCHMARKS = {
         50,
         (1024, 1024),
         (128, 256, 512, 1024),
-        "n_seq=1",
+        "data.test_rows=[0,256],[256,512],[512,768],[768,1024] seed=0,1",
         ("V", 1),
         {"Linear ARX": 0.685, "Polynomial NARX": 0.413, "GRU": 0.396, "Continuous-time SUBNET": 0.306},
     ),
@@ -71,7 +70,7 @@ BENCHMARKS = {
         20,
         (24_841, 24_841),
         (1024, 2048, 4096, 8192, 16384, 24_841),
-        "n_points=8192",
+        "data.test_rows=[16384,24841] n_points=8192 seed=range(3)",
         ("mm", 1000),
         {"LSTM": 74.1, "Continuous-time SUBNET": 4.61},
     ),
@@ -109,7 +108,7 @@ def _chosen(name: str, benchmark: Benchmark, folder: Path) -> str:
     """The candidate with the least error, as a geometric mean over stretches of the training record."""
     data, errors = _typed(benchmark, benchmark.train, folder), {}
     for i, candidate in enumerate(CANDIDATES):
-        settings = *data, *candidate.split(), benchmark.chosen_at, f"seed=range({CHOOSING_SEEDS})"
+        settings = *data, *candidate.split(), *benchmark.choosing.split()
         errors[candidate] = geometric_mean(map(RMSE.of, results_of(f"{name}_choice_{i}", *settings)))
     unit, factor = benchmark.unit
     rows = [[f"`{candidate}`", f"{factor * error:.3g}"] for candidate, error in errors.items()]
