@@ -106,7 +106,7 @@ def test_under_auto_a_failure_moves_the_runs_to_the_cpu(tempting, monkeypatch, c
     assert not session.failures and {result.engine for result in session.results.values()} == {"fused"}
     assert session.display.finished == session.display.runs == len(session.results)
     assert ("from epoch 3 of 6 on the fused" in folders(tmp_path)[0].log.read_text()) == (fault == "memory")
-    assert {job.gpu for job in session.planner.plan(planned("seed=5,6")).jobs} == {None}
+    assert {job.gpu for job in session.planner.plan(planned(*SMALL, "seed=5,6")).jobs} == {None}
 
 
 @pytest.mark.parametrize("fault", ["capture", "wrong", None])

@@ -24,7 +24,7 @@ SETTINGS = (
 )
 
 
-@pytest.fixture(params=["format1", "format2"])
+@pytest.fixture(params=["format1", "format2", "format3"])
 def old(tmp_path, request):
     return shutil.copytree(FIXTURES / request.param, tmp_path / "multirun" / "default")
 
@@ -62,6 +62,19 @@ def test_a_stored_tuning_is_reported(cli, tmp_path):
     cli("report", study)
     assert "model.delays=" in (study / "report" / "recipes.md").read_text()
     assert gil_lightning.load_study(study).tune.tolist() == [2]
+
+
+@pytest.mark.slow
+def test_a_stored_fit_generates_and_resumes(cli, tmp_path):
+    study = shutil.copytree(FIXTURES / "format3_fit", tmp_path / "multirun" / "default")
+    finished, stopped = folders(study)
+    stored = finished.read_arrays("rollouts")["generated"]
+    np.testing.assert_allclose(
+        gil_lightning.load_run(finished.path).generate(stored[:, 0]), stored, atol=1e-4
+    )
+    settings = "model=gru model.hidden=3 recipe=fit seed=0,1 n_seq=2 n_eval=2 data.steps=10"
+    assert "1 finished, 1 to train" in cli(*settings.split())
+    assert "from epoch 600 " in stopped.log.read_text() and stopped.read_result().stopped == "converged"
 
 
 def test_a_stored_leading_score_outlives_new_settings(old):

@@ -96,7 +96,7 @@ def test_a_single_drawing_is_scored_by_curve_distance(tmp_path):
         ),
         ("experiment=quick max_points=16 seed=0 data.steps=10 engine=torch", "examples_needed.csv"),
         (
-            "experiment=tuned max_n=1 tune=2 seed=0 model=node engine=torch data=point data.steps=10",
+            "experiment=tuned max_points=8 tune=2 seed=0 model=node engine=torch data=point data.steps=10",
             "recipes.md",
         ),
     ],
