@@ -24,13 +24,13 @@ unexport DRAWING FOLDER
 .PHONY: help run test quick-test floors lint faults peers dysts-check bench fit-bench scoreboards gpu-check tensorboard $(EXPERIMENTS)
 
 help:
-	@echo "make run            a first answer: the examples that the paper's two models need, in minutes"
+	@echo "make run            a first answer: the data that the paper's two models need, in two minutes"
 	@echo "make paper          the paper's 120 runs and its drawing: Figures 1 to 5, Tables 1 and 2"
 	@echo "make figure1        one of them, training only what it lacks; also figure2 to figure5, table1, table2"
 	@echo "make masks          the random-mask comparison that the paper omits"
 	@echo "make audit          the stated models beside other readings of the paper, five seeds"
 	@echo "make regression     the second study: a two-layer network with enough data, and without"
-	@echo "make league         thirteen models tuned alike and searched for N, on 20 systems: about 90 minutes"
+	@echo "make league         thirteen models tuned alike and searched for N, on 20 systems: several hours"
 	@echo "make tuned          the paper's two models, tuned alike"
 	@echo "  SEEDS=5           seeds 0 to 4"
 	@echo "  DRAWING=file      your recordings, for paper, figure5 and league"

@@ -41,6 +41,12 @@ def _error(results: list[Result]) -> float:
     return median([_goal(result).error(result) for result in results])
 
 
+def _training_error(results: list[Result]) -> float:
+    """The median DTW on the training data, as such a share. One that was not finite is stored as None."""
+    errors = (result.metrics.get("train_relative") for result in results)
+    return median([math.inf if error is None else error for error in errors])
+
+
 def _data(result: Result) -> str:
     settings = result.config.settings()
     name = settings.get("data.system") or result.config.data.name
@@ -54,11 +60,7 @@ def league() -> None:
     data, models = (sorted({key[i] for key in cells}, key=str.casefold) for i in (0, 1))
     errors = {key: _error(cell) for key, cell in cells.items()}
     limit = _goal(results[0]).limit
-    unfitted = {
-        key
-        for key, cell in cells.items()
-        if errors[key] > limit and median([r.metrics.get("train_relative") or math.inf for r in cell]) > limit
-    }
+    unfitted = {key for key, cell in cells.items() if min(errors[key], _training_error(cell)) > limit}
     models.sort(key=lambda model: -sum(errors[name, model] <= limit for name in data))
     rows = [["**Goals met**", *(str(sum(errors[name, model] <= limit for name in data)) for model in models)]]
     for name in data:
