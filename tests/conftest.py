@@ -46,6 +46,17 @@ def composed_once():
 
 
 @pytest.fixture
+def save(tmp_path):
+    """Writes a text as a.csv, and returns its path."""
+
+    def save(text):
+        (tmp_path / "a.csv").write_text(text, encoding="utf-8")
+        return tmp_path / "a.csv"
+
+    return save
+
+
+@pytest.fixture
 def in_process(tmp_path, monkeypatch):
     """Jobs run in this process, in an empty folder."""
     for module in (sweeper, needed):

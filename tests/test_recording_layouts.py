@@ -16,15 +16,6 @@ Q = np.round(np.column_stack([0.6 * np.sin(K / 20), 0 * K + 0.0, 0.8 * np.sin(K 
 SHUFFLE = np.random.default_rng(0).permutation(120)
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(text):
-        (tmp_path / "a.csv").write_text(text, encoding="utf-8")
-        return tmp_path / "a.csv"
-
-    return save
-
-
 def tabs(text):
     return text.replace(",", "\t")
 

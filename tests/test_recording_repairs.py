@@ -12,15 +12,6 @@ K = np.arange(40)
 T = K / 100
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(text):
-        (tmp_path / "a.csv").write_text(text, encoding="utf-8")
-        return tmp_path / "a.csv"
-
-    return save
-
-
 @pytest.mark.parametrize("dropped", [False, True])
 @pytest.mark.parametrize(
     ("typed", "filled"), [((), [9, 10, 11]), (("data.steps=78",), range(17, 24)), (("data.steps=13",), [3])]
