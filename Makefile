@@ -88,7 +88,7 @@ faults: $(VENV)/.dev
 	GIL_FAULTS=$(FAULTS) $(PY) -m pytest -s tests/test_faults.py tests/test_slurm.py
 
 peers: $(VENV)/.dev $(VENV)/.peers
-	GIL_PEERS=1 $(PY) -m pytest -s tests/test_peers.py tests/test_peer_networks.py
+	GIL_PEERS=1 $(PY) -m pytest -s tests/test_peers.py tests/test_peer_networks.py $(ARGS)
 
 league: $(VENV)/.dysts
 

@@ -143,7 +143,7 @@ def test_plrnn_recovers_lorenzs_published_exponents_and_its_attractor():
     train, truth = (paths - paths[0].mean(0)) / paths[0].std(0)
     noisy = train + 0.05 * np.random.default_rng(0).normal(size=train.shape)
     stretches = [noisy[first : first + 201] for first in range(0, 100_000, 200)]
-    data, found = gil.TrajectoryDataModule(stretches, n_seq=480, scale="none"), []
+    data, found = gil.TrajectoryDataModule(stretches, n_seq="all", scale="none"), []
     for seed in range(5):
         forced = {"kind": "rollout", "forcing": 0.15}
         module = gil.Forecaster("plrnn", "fused", 5000, forced, seed, lr=0.01, schedule="cosine")
