@@ -211,6 +211,14 @@ def test_a_need_from_runs_that_were_cut_short_says_so(tmp_path):
     assert "1 run of rnn reached the limit of epochs before converging" in said(tmp_path)
 
 
+def test_a_crossing_that_epochs_decided_is_no_need(tmp_path):
+    capped = {"recipe": "fit", "told": {"stopped": "epochs"}}
+    curve(tmp_path, RNN, {1: 90}, metrics={"train_relative": 0.8}, **capped)
+    curve(tmp_path, RNN, {2: 5}, **capped)
+    assert "rnn did not fit" in said(tmp_path) and "more epochs" in said(tmp_path)
+    assert "needs" not in said(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("held_out", "pool", "expected"),
     [

@@ -198,10 +198,20 @@ class Curves:
         return estimate_need(list(self.crossings.values()), list(self.scored.values()), self.sequential)
 
     @cached_property
+    def held_back(self) -> dict[int, Result]:
+        """By seed, the last misses that reached `epochs` unfitted. Empty unless half of the seeds have one.
+
+        Such a crossing says when training became long enough, and nothing about the data.
+        """
+        misses = {s: own[n] for s, own in self.judged.items() if (n := self.crossings[s].missed) in own}
+        found = {s: r for s, r in misses.items() if r.stopped == "epochs" and self.goal.fitted(r) is False}
+        return found if 2 * len(found) >= len(self.judged) else {}
+
+    @cached_property
     def deciding(self) -> list[Result]:
-        """Each seed's run at its crossing, or else at its largest amount."""
+        """Each seed's run at its crossing, or else at its largest amount; or the one that `held_back` has."""
         return [
-            own[max(amount for amount in own if amount <= self.crossings[seed].met)]
+            self.held_back.get(seed) or own[max(n for n in own if n <= self.crossings[seed].met)]
             for seed, own in self.judged.items()
         ]
 
@@ -270,7 +280,7 @@ class Curves:
         """Whether the median seed meets the goal, or else why not. Only "short" asks for more data."""
         if not self.need:
             return "unjudged"
-        if math.isfinite(self.need.value):
+        if math.isfinite(self.need.value) and not self.held_back:
             return "met"
         if 2 * sum(result.status == "diverged" for result in self.deciding) >= len(self.deciding):
             return "diverged"
