@@ -9,7 +9,6 @@ import argparse
 import math
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
@@ -19,7 +18,7 @@ import yaml
 from torch.func import functional_call, jacrev, vmap
 
 from benchmarks.studies import grouped, results_of
-from benchmarks.work import print_table
+from benchmarks.work import DATA, print_table
 from gil_lightning import Forecaster
 from gil_lightning.config import parse_run
 from gil_lightning.question.goal import Goal
@@ -28,7 +27,6 @@ from gil_lightning.recipes.fit import WARM_UP
 from gil_lightning.scores import score_named
 from gil_lightning.store import Result
 
-CONF = Path(__file__).parents[1] / "conf"
 SEEDS = "seed=101,102,103"
 
 
@@ -87,7 +85,7 @@ def noise() -> None:
 
 
 def _mlp(name: str, **settings: Any) -> Forecaster:
-    data = yaml.safe_load((CONF / "data" / f"{name}.yaml").read_text())
+    data = yaml.safe_load((DATA / f"{name}.yaml").read_text())
     run = parse_run({"data": data, "model": {"kind": "mlp"}, "n_seq": 8, "seed": 101})
     module = Forecaster("mlp", seed=101, **settings)
     module.use(run.data.dataset(run.sampling))

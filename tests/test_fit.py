@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import pytorch_lightning as pl
 import torch
+from helpers import trainer
 from torch import nn
 
 import gil_lightning as gil
@@ -57,13 +58,6 @@ def error(module, data):
     truth = np.array(data.truth)
     made = module.generate(truth[:, : data.context], truth.shape[1] - data.context)
     return np.median(np.sqrt(np.mean(((made - truth) / truth.std((0, 1))) ** 2, (1, 2))))
-
-
-def trainer(*callbacks, **options):
-    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    return pl.Trainer(
-        accelerator="cpu", callbacks=list(callbacks), enable_checkpointing=False, **quiet | options
-    )
 
 
 @pytest.fixture(scope="module")
@@ -177,13 +171,13 @@ def test_a_stock_trainer_resumes_to_the_bit_and_its_checkpoint_generates(tmp_pat
         return gil.Forecaster(MLP, recipe="fit"), gil.TrajectoryDataModule(pendulums(12) * 50, n_seq=6)
 
     (whole, data), (first, _), (second, _) = new(), new(), new()
-    (using := trainer()).fit(whole, data)
+    (using := trainer(max_epochs=-1)).fit(whole, data)
     assert whole.history.stopped == "converged" and using.global_step == whole.history.step
     using.save_checkpoint(tmp_path / "whole.ckpt")
     for module, steps, start in ((first, 150, None), (second, 650, tmp_path / "150.ckpt")):
-        (using := trainer(max_steps=steps)).fit(module, data, ckpt_path=start)
+        (using := trainer(max_epochs=-1, max_steps=steps)).fit(module, data, ckpt_path=start)
         using.save_checkpoint(tmp_path / f"{steps}.ckpt")
-    trainer().fit(last := new()[0], data, ckpt_path=tmp_path / "650.ckpt")
+    trainer(max_epochs=-1).fit(last := new()[0], data, ckpt_path=tmp_path / "650.ckpt")
     loaded = gil.Forecaster.load_from_checkpoint(tmp_path / "whole.ckpt")
     for other in (last, loaded):
         assert np.array_equal(other.generate([[20, 0]]), whole.generate([[20, 0]]))

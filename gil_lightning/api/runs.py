@@ -65,12 +65,11 @@ class TrainedRun:
         self, starts: ArrayLike, steps: int | None = None, inputs: ArrayLike | None = None
     ) -> np.ndarray:
         """Paths in the data's own units, as (start, steps + 1, coordinate). Each begins with its start."""
-        starts, inputs = by_name(starts, self.columns, "starts"), by_name(inputs, self.inputs, "inputs")
         if inputs is not None and self.shifts_inputs:
             from gil_lightning.data.arrays import shifted
             from gil_lightning.training.trained import finite_numbers
 
-            inputs = shifted(finite_numbers(inputs))
+            inputs = shifted(finite_numbers(by_name(inputs, self.inputs, "inputs")))
         return self._model.generate(starts, steps, inputs)
 
     def step(self, x: ArrayLike, state: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
