@@ -119,11 +119,12 @@ def _cases():
     yield "data=regression", (["data.regression", "model.two_layer"], _regression)
     yield "data=csv", (["data.recording"], partial(_data, {"kind": "recording"}, 6))
     yield "data=csv, one record", (["data.recording"], partial(_data, {"kind": "recording"}, 1))
-    for file in sorted(set(DATA.glob("*.yaml")) - {DATA / "csv.yaml", DATA / "regression.yaml"}):
+    for file in sorted(set(DATA.rglob("*.yaml")) - {DATA / "csv.yaml", DATA / "regression.yaml"}):
         section = OmegaConf.to_container(OmegaConf.load(file)) | {"steps": 10}
         section |= {} if section.get("kind") == "eight" else {"horizon": 1}
         parts = parse_run({"data": section, "model": {"kind": "nearest"}}).parts
-        yield f"data={file.stem}", ([parts[r] for r in parts if r != "model"], partial(_data, section))
+        name = file.relative_to(DATA).with_suffix("").as_posix()
+        yield f"data={name}", ([parts[r] for r in parts if r != "model"], partial(_data, section))
 
 
 CASES = dict(_cases())

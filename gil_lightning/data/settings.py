@@ -122,6 +122,7 @@ class FlowConfig(EquationSource):
     dt: float = setting(0.1, POSITIVE)
     box: tuple[tuple[float, float], ...] = setting(((-3.0, 3.0), (-3.0, 3.0)), rules.BOX)
     eval_box: float = setting(1.0, at_least(1, below=1000))
+    transient: float = setting(0.0, at_least(0))  # the time from a point of the box to a trajectory's start
     inputs: tuple[str, ...] | None = setting(None, optional(ARGUMENTS))
     drive: str = setting("random", DRIVE)
     drive_size: float = setting(1.0, at_least(0))

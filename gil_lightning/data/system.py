@@ -1,6 +1,7 @@
 """An equation that is ready to be followed."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,6 +33,7 @@ class System:
     signals: Callable[[np.ndarray, np.random.Generator], np.ndarray] | None = None  # [time, input]
     driven: tuple[int, ...] = ()  # the inputs that `slope` takes
     fold: Callable[[np.ndarray], np.ndarray] | None = None  # from states to the points that are shown
+    transient: float = 0.0  # the time for which a start is followed, without input, before its path begins
     accuracy: float = 1e-11
     longest_step: float = 0.0  # of the solver; 0 leaves it free
     advice: str = "Change its parameters, or use a smaller data.box, data.dt or data.steps."
@@ -50,6 +52,9 @@ class System:
         """The path from `start`, [steps + 1, dim + inputs], with inputs drawn from `rng`."""
         with self.guarded():
             times = np.arange(steps + 1) * self.dt
+            if self.transient:
+                before = np.linspace(-self.transient, 0, math.ceil(self.transient / self.dt) + 1)
+                start = self.solve(start, before, *[0.0] * len(self.driven))[-1]
             inputs = self.signals(times, rng) if self.signals else np.empty((steps + 1, 0))
         return np.c_[self.driven_by(inputs, start), inputs]
 
@@ -130,6 +135,7 @@ def of_flow(flow: FlowConfig) -> System:
         inputs,
         signals if inputs else None,
         tuple(inputs.index(name) for name in driven),
+        transient=flow.transient,
         longest_step=0.0 if flow.is_built_in else flow.dt / (SUBSTEPS_WITH_TIME if time else SUBSTEPS),
         warnings=[unseen] if time and not {*TIME} & {*inputs} else [],
     )

@@ -1,0 +1,10 @@
+# league/pendulum, with noise of 5% of a coordinate's deviation.
+name: pendulum_noisy
+_target_: gil_lightning.data.flows.pendulum
+damping: 0.5
+dt: 0.25
+steps: 50
+box: [[-2, 2], [-1, 1]]
+scale: per_axis
+horizon: 1
+noise: 0.02

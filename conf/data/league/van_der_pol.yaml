@@ -1,0 +1,9 @@
+# An oscillator far from a sine.
+name: van_der_pol
+_target_: gil_lightning.data.flows.van_der_pol
+mu: 1
+dt: 0.27
+steps: 50
+box: [[-3, 3], [-3, 3]]
+scale: per_axis
+horizon: 1
