@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT
 
 BOTTOM = "utils data scores analysis models objectives recipes engines training regression"
-MIDDLE = "config store study question workers export"
+MIDDLE = "config store study question workers standings export"
 TOP = "report sweep api cli"
 FLOORS = {name: floor for floor, names in enumerate((BOTTOM, MIDDLE, TOP)) for name in names.split()}
 PACKAGES = sorted(path.parent.name for path in ROOT.glob("gil_lightning/*/__init__.py"))

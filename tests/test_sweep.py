@@ -91,7 +91,7 @@ def test_a_single_drawing_is_scored_by_curve_distance(tmp_path):
         ("experiment=audit n_seq=1 seed=0", "audit.png audit.md"),
         ("experiment=regression model.steps=100 seed=0", "regression_q50.png regression_ratio.md"),
         (
-            "experiment=league model=gp,sindy max_n=1 tune=0 seed=0 data=cyclic data.steps=10",
+            "experiment=league model=gp,sindy max_points=16 seed=0 data=cyclic data.steps=10",
             "league.md",
         ),
         ("experiment=quick max_points=16 seed=0 data.steps=10 engine=torch", "examples_needed.csv"),

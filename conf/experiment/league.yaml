@@ -1,22 +1,18 @@
 # @package _global_
-# Thirteen models tuned alike and searched for N, on 20 systems, and on your recordings with data.path=FILE.
+# The points that each built-in model needs on the league's data, and on your recordings with data.path=FILE.
+# With model=mine it runs that model alone, and ranks it among the stored results. See docs/league.md.
 #   python -m gil_lightning -m experiment=league
 study: league
-tune: 6
-max_n: 32
-validations: 1
+n_points: auto
+max_points: 4096
+recipe: fit
 hydra:
   sweeper:
     each:
-      - model=rnn,gru,lstm,transformer,mlp,node,plrnn,ssm,esn,gp,nvar,sindy,nearest n_seq=auto seed=0,...,4
-    grids:
-      - data=point,cyclic,duffing,pendulum,forced_duffing
-      - data=lorenz n_eval=8
-      - data=cyclic data.noise=0.05
-      - data=cyclic data.observe=[0] context=10
-      # Every seventh, by name, of the autonomous flows in three bounded coordinates: a forecast of two periods.
       - >-
-        data=dysts data.steps=50 data.horizon=1 data.rank_by=dtw
-        data.system=Aizawa,Bouali,ChenLee,ExcitableCell,HastingsPowell,LiuChen,MultiChua,RayleighBenard,ShimizuMorioka,SprottG,SprottM,SprottS
+        model=rnn,gru,lstm,transformer,universal,mlp,narx,node,plrnn,ssm,stable,esn,gp,nvar,sindy,arx,nearest
+        seed=0,...,8
+    grids:
+      - data=glob(league/*)
     recording_grids:
       - data.steps=100

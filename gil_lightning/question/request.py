@@ -81,6 +81,13 @@ def _count_folds(sampling: Sampling, summary: DataSummary, max_seeds: int) -> in
     return len({*tests}) if summary.splitter.rotate and len({*tests}) <= max_seeds else 0
 
 
+def _from_least(grid: Grid, runs: Sequence[RunConfig]) -> Grid:
+    """The grid without the amounts of points that are too few for a regression on the last several."""
+    regressions = [run.model.options for run in runs if run.model.spec and not run.trains_network]
+    seen = max((own.get(key, 0) for own in regressions for key in ("lags", "delays")), default=0)
+    return replace(grid, least=min(max(grid.least, seen + 1), grid.most)) if grid.unit == "points" else grid
+
+
 @dataclass
 class Request(ABC):
     """One model on one data, as it was asked for. A subclass knows how settings become a run."""
@@ -91,6 +98,8 @@ class Request(ABC):
     amounts: Sequence[Any]  # numbers, and perhaps auto
     seeds: Sequence[Any]  # likewise
     detail: str = ""  # tells it from other requests of the same model and data
+    in_league: bool = False  # it is skipped if the model cannot take the data
+    system: str = ""  # the league's name for its data, if it is to be ranked there
 
     @abstractmethod
     def run_with(self, changes: Changes) -> RunConfig:
@@ -163,14 +172,15 @@ class Request(ABC):
                 "Use n_points=auto."
             )
         every_seed = [*seeds, *range(max_seeds or 0)]
-        grid = self._grid(run.sampling, summary, every_seed) if searches else None
+        grid = _from_least(self._grid(run.sampling, summary, every_seed), [run]) if searches else None
         folds = _count_folds(run.sampling, summary, max_seeds or 0)
         question = Question(run, goal, self.unit, tuple(amounts), grid, seeds, max_seeds, folds=folds)
         if not (tuner := self.search.tune and self._tuner(question, summary, every_seed, opened)):
             return question
         seen = tuner.looks_at(summary)
         counted = 0 if summary.count is None else seen.points if self.unit == "points" else seen.recordings
-        return replace(question, tuner=tuner, counted=counted)
+        grid = grid and _from_least(grid, [candidate.run for candidate in tuner.candidates])
+        return replace(question, grid=grid, tuner=tuner, counted=counted)
 
     def _checked(self, key: str, value: Any) -> int:
         if not isinstance(number := checked(Sampling, {key: value})[key], int):

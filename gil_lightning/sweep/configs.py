@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -12,6 +12,7 @@ from hydra import initialize_config_dir
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.object_type import ObjectType
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.plugins.search_path_plugin import SearchPathPlugin
@@ -31,6 +32,7 @@ class Configs:
     name: str = PRIMARY
     hydra_overrides: Sequence[str] = ()
     folder: Path | None = None
+    _options: dict[str, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def compose(self, overrides: Sequence[str] = ()) -> DictConfig:
         try:
@@ -45,8 +47,18 @@ class Configs:
             raise UserError(" ".join(text.split("Config search path")[0].split())) from None
 
     def options(self, group: str) -> list[str]:
-        overrides = list(self.hydra_overrides)
-        return self.loader.get_group_options(group, config_name=self.name, overrides=overrides)
+        """A group's options, and then those in its folders, such as league/rossler."""
+
+        def found(path: str, kind: ObjectType) -> list[str]:
+            return self.loader.get_group_options(path, kind, self.name, list(self.hydra_overrides))
+
+        if group not in self._options:
+            folders = found(group, ObjectType.GROUP)
+            nested = [
+                f"{one}/{name}" for one in folders for name in found(f"{group}/{one}", ObjectType.CONFIG)
+            ]
+            self._options[group] = found(group, ObjectType.CONFIG) + nested
+        return self._options[group]
 
     @property
     def flags(self) -> list[str]:

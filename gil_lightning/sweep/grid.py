@@ -88,10 +88,13 @@ def options(configs: Configs, axis: Axis) -> list[Any]:
             raise UserError(f"{axis.key}=glob(...) is not allowed: only data and model take a glob.")
         return axis.values
     known = configs.options(axis.key)
-    chosen = axis.values.filter(known) if isinstance(axis.values, Glob) else axis.values
+    if isinstance(chosen := axis.values, Glob):  # only a pattern with a slash looks into folders
+        is_deep = any("/" in pattern for pattern in chosen.include)
+        chosen = chosen.filter([name for name in known if is_deep or "/" not in name])
     for name in chosen or ["glob(...)"]:
         if name not in known:
-            raise UserError(f"{axis.key}={name} is not allowed: use one of {', '.join(known)}.")
+            beside = [one for one in known if "/" not in one or "/" in str(name) or one.endswith(f"/{name}")]
+            raise UserError(f"{axis.key}={name} is not allowed: use one of {', '.join(beside)}.")
     return chosen
 
 

@@ -4,12 +4,14 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from gil_lightning.config import RunConfig
 from gil_lightning.question import tuning
-from gil_lightning.question.request import AXES, Request, SearchSettings
+from gil_lightning.question.request import AUTO, AXES, Request, SearchSettings
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import Changes
+from gil_lightning.standings.joining import EXPERIMENTS, system_named
 from gil_lightning.sweep.overrides import MAX_RUNS, as_text, too_many
 from gil_lightning.sweep.point import Point
 from gil_lightning.utils.rules import keys_of, values_of
@@ -83,4 +85,7 @@ def _request(same: list[Point], flags: Sequence[str]) -> TypedRequest:
         for key in (KEYS[first.unit], "seed")
     )
     typed = {**first.choices, **first.settings}
-    return TypedRequest(first.values, typed, first.unit, amounts, seeds, points=same, flags=flags)
+    system = system_named(first.choices.get("data", ""))
+    in_league = first.choices.get("experiment") in EXPERIMENTS or bool(system and AUTO in amounts)
+    league: dict[str, Any] = {"in_league": in_league, "system": system * in_league}
+    return TypedRequest(first.values, typed, first.unit, amounts, seeds, **league, points=same, flags=flags)

@@ -14,6 +14,7 @@ from omegaconf import DictConfig, flag_override
 from omegaconf.errors import OmegaConfBaseException
 
 from gil_lightning.question.request import SWEEP_KEYS
+from gil_lightning.standings.joining import Joining
 from gil_lightning.store import RunFolder
 from gil_lightning.store.asked import record_curves, record_goals
 from gil_lightning.store.last_report import report_once
@@ -85,11 +86,12 @@ class Sweep:
             Display(),
             self.hooks,
         )
+        self.joining = Joining[TypedRequest](self.session)
 
     def run(self, arguments: list[str], multirun: bool) -> int:
         """Trains, writes the report and lists the failures. Returns the exit status."""
         named = {"config": self.config, "config_name": self.configs.name}
-        with logging_for(self.config), closing(self.session):
+        with logging_for(self.config), closing(self.joining), closing(self.session):
             self.hooks.notify("on_multirun_start" if multirun else "on_run_start", **named)
             self._drive(arguments)
         try:
@@ -109,14 +111,16 @@ class Sweep:
         for grid in grids:
             if "goal" in grid and (not isinstance(goals := grid["goal"].values, list) or len(goals) > 1):
                 raise UserError("goal takes one value, and cannot be swept. Type the command once for each.")
-        asked = requests(self.expander.points(grids), self.configs.flags)
+        asked = self.joining.admit(requests(self.expander.points(grids), self.configs.flags))
         plain = [request for request in asked if not request.chooses_runs]
         if not (questions := [request for request in asked if request.chooses_runs]):
             self._add(plain).announce(self.study, self.workers)
+            self.joining.record()
             return self.session.finish()
         tell_apart(questions)
         search = Search(questions, self.session)
         self._add(plain)
+        self.joining.record((one.request, one.question) for one in search.open)
         print(f"{self.study}: {search.heading}.", flush=True)
         search.run()
 
