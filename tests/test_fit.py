@@ -243,3 +243,14 @@ def test_rollouts_get_no_longer_than_the_error_grows():
     steps = np.arange(1, 4097)
     assert free_run.growing_steps(np.minimum(steps, 30) ** 2.0) < 64
     assert free_run.growing_steps(steps**2.0) > 2048
+
+
+def test_noise_does_not_hide_that_the_error_grows():
+    assert free_run.growing_steps(1 + (np.arange(512) / 512) ** 2) > 256
+    assert free_run.growing_steps(1 + np.random.default_rng(0).normal(0, 0.1, 512)) < 64
+
+
+@pytest.mark.parametrize(("count", "kept"), [(2, [41, 25, 41, 25, 9, 9, 9]), (5, [76] * 4 + [9] * 3)])
+def test_the_fifth_that_is_held_back_is_of_the_data_and_not_of_added_points(count, kept):
+    paths = [np.zeros((76, 2))] * count + [np.zeros((9, 2))] * 3
+    assert list(map(len, windows.without_a_fifth(paths, 1, [51] * count))) == kept

@@ -123,6 +123,20 @@ def test_a_fitted_model_comes_to_rest_and_stays(model):
     assert share_of_still(trained.follow, data) < 0.1
 
 
+LOOP = [0.12, 0] * np.sin(2 * np.pi * MINIMUM_JERK + 1) * np.sin(np.pi * MINIMUM_JERK)
+
+
+@pytest.mark.parametrize("model", ["arx", "nvar", "sindy"])
+@pytest.mark.parametrize(
+    ("paths", "n_seq"), [(reaches(MINIMUM_JERK, noise=2e-3), 6), (reaches(MINIMUM_JERK) + LOOP, 1)]
+)
+def test_a_regression_has_the_target_as_a_fixed_point_and_reaches_it(model, paths, n_seq):
+    trained = fitted(model, data := recorded(paths, n_seq))
+    target = data.scaling.to_data(rest_of(data).places[0])
+    np.testing.assert_allclose(trained.generate([target], 20)[0], [target] * 21, atol=1e-9)
+    assert late_miss(trained, data.train, target) < 0.01
+
+
 @slow
 @pytest.mark.skipif(not REAL_DATA.is_dir(), reason="needs the real recordings")
 @pytest.mark.parametrize("model", ["mlp", "stable"])

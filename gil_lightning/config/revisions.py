@@ -10,10 +10,13 @@ FIRST = 1  # of every part that is not listed
 REVISIONS = {
     "data.dysts": 2,
     "data.recording": 2,
-    "model.sindy": 2,
+    "model.arx": 2,
+    "model.nvar": 2,
+    "model.sindy": 3,
+    "recipe.fit": 2,
 }
 # Models whose revisions have changed only how they are fitted: the oldest whose weights still mean the same.
-LOADS_FROM = {"model.sindy": 1}
+LOADS_FROM = {"model.arx": 1, "model.nvar": 1, "model.sindy": 1}
 
 
 def revision_of(part: str) -> int:

@@ -11,6 +11,7 @@ class Arx(Delayed):
     """The next point is a constant plus a linear function of the last `lags` points and inputs."""
 
     setting = "lags"
+    can_hold_target = True
 
     def __init__(self, dim: int, lags: int = ARX["lags"], ridge: float = ARX["ridge"]) -> None:
         count_terms(dim, lags, 1, f"model.lags={lags} gives arx")

@@ -8,6 +8,9 @@ from torch import Tensor, nn
 class Baseline(nn.Module):
     """A model whose `fit` fills its buffers in one go, in float64."""
 
+    can_hold_target = False  # whether `fit` heeds `target`
+    target: Tensor | None = None  # [C]: a point that the fit must make a fixed point, exactly
+
     @staticmethod
     def bytes_needed(columns: int, points: int, steps: int, starts: int, /, **settings: Any) -> float:
         """An estimate of the memory to fit `points` steps in all, and to generate `starts` paths at once."""

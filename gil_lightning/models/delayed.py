@@ -21,6 +21,13 @@ def least_squares(features: Callable[[Tensor], Tensor], x: Tensor, y: Tensor, pr
     return torch.linalg.solve_triangular(r[:, :size], r[:, size:], upper=True)
 
 
+def vanishing(rows: Tensor, terms: Tensor) -> Tensor:
+    """Each row without its part along `terms`. The least weights that fit such rows give zero on `terms`."""
+    if not terms.any():
+        return rows
+    return rows - torch.outer(rows @ terms, terms) / terms.square().sum()
+
+
 def embedded(paths: list[Tensor], lags: int, dim: int) -> tuple[Tensor, Tensor]:
     """Every `lags` points in a row, newest first, and the change that followed: [M, lags * C] and [M, D]."""
     long = [path for path in paths if len(path) > lags]
@@ -47,7 +54,8 @@ class Delayed(Baseline, ABC):
                 f"model.{self.setting}={delays} is not allowed: no trajectory has over {longest} points."
             )
         for k, regression in enumerate(self.regressions, 1):
-            regression.fit(*embedded(paths, k, dim))
+            still = () if self.target is None else (self.target.repeat(k),)
+            regression.fit(*embedded(paths, k, dim), *still)
 
     @property
     def n_fitted(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gil_lightning.models.delayed import BLOCK, Delayed, least_squares
+from gil_lightning.models.delayed import BLOCK, Delayed, least_squares, vanishing
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.registry import NVAR
 
@@ -31,9 +31,12 @@ class Polynomial(nn.Module):
         x = torch.cat([torch.ones_like(x[:, :1]), x], 1)
         return math.prod(x.index_select(1, factor) for factor in self.factors)  # type: ignore[return-value]
 
-    def fit(self, x: Tensor, y: Tensor) -> None:
+    def fit(self, x: Tensor, y: Tensor, still: Tensor | None = None) -> None:
+        """At the row `still`, it gives zero."""
+        terms = x.new_zeros(len(self.readout)) if still is None else self.monomials(still[None])[0]
         prior = self.ridge**0.5 * torch.eye(len(self.readout), dtype=torch.float64)
-        self.readout = least_squares(self.monomials, x, y, prior)
+        readout = least_squares(lambda rows: vanishing(self.monomials(rows), terms), x, y, prior)
+        self.readout = vanishing(readout.T, terms).T.contiguous()
 
     @property
     def n_fitted(self) -> int:
@@ -53,6 +56,8 @@ def count_terms(columns: int, delays: int, degree: int, cause: str = "") -> int:
 
 class Nvar(Delayed):
     """The change is a polynomial of the last `delays` points."""
+
+    can_hold_target = True
 
     def __init__(
         self,

@@ -13,6 +13,7 @@ from scipy.interpolate import CubicSpline
 from torch import Tensor
 
 from gil_lightning.models.base import Baseline
+from gil_lightning.models.delayed import vanishing
 from gil_lightning.models.runge_kutta import runge_kutta
 from gil_lightning.utils.registry import SINDY
 
@@ -29,6 +30,7 @@ class Sindy(Baseline):
     `harmonics` adds sin(k x) and cos(k x) for k up to it, with x in the data's own units.
     """
 
+    can_hold_target = True
     powers: Tensor
     coefficients: Tensor
     rates: Tensor
@@ -90,15 +92,16 @@ class Sindy(Baseline):
         size = rows[:, :-dim].norm(dim=0).clamp_min(1e-300)
         rows[:, :-dim] /= size
         reduced = torch.linalg.qr(rows, mode="r").R  # the same least squares, in no more rows than columns
-        found = [self._sparse(reduced[:, :-dim], target, len(rows)) for target in reduced[:, -dim:].T]
+        still = torch.zeros_like(size) if self.target is None else self._terms(self.target[None])[0] / size
+        found = [self._sparse(reduced[:, :-dim], each, len(rows), still) for each in reduced[:, -dim:].T]
         self.coefficients = torch.stack(found, 1) / size[:, None]
 
-    def _sparse(self, library: Tensor, target: Tensor, count: int) -> Tensor:
-        """The weight of each term, from `count` equations."""
+    def _sparse(self, library: Tensor, target: Tensor, count: int, still: Tensor) -> Tensor:
+        """The weight of each term, from `count` equations. Where the terms are `still`, their sum is zero."""
         kept, found = torch.arange(library.shape[1]), library.new_zeros(library.shape[1])
         while len(kept):
             # rtol: along one path some monomials are indistinguishable; take the smallest solution.
-            inverse = torch.linalg.pinv(library[:, kept], rtol=1e-6)
+            inverse = torch.linalg.pinv(vanishing(library[:, kept], still[kept]), rtol=1e-6, atol=1e-12)
             weights = inverse @ target
             dropped = weights.abs() < self.threshold * target.norm()
             if not dropped.any() and self.window > 1 and count > len(kept):

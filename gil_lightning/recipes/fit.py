@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gil_lightning.data.dataset import Dataset
 from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Learner, Minimiser, flat
 from gil_lightning.engines.quasi_newton import QuasiNewton
@@ -19,6 +20,7 @@ from gil_lightning.objectives.next_step import NextStep
 from gil_lightning.objectives.rollout import Rollout
 from gil_lightning.recipes import free_run, units, windows
 from gil_lightning.recipes.progress import Attempt, Candidate, Progress
+from gil_lightning.recipes.rest import with_rest
 from gil_lightning.recipes.stages import DONE, NOISE_TEST, REFIT, STAGES, Stage, Start, next_stage
 from gil_lightning.recipes.windows import Paths, WindowLearner
 
@@ -35,7 +37,7 @@ GAIN = 0.97  # a candidate replaces the best if its free-run error is at most th
 
 
 class Fit:
-    """Fits `predictor`, in evaluation mode, to `paths` in the model's units.
+    """Fits `predictor`, in evaluation mode, to the training paths of `data`.
 
     What it does depends neither on where it pauses nor on any limit, which only cuts it short.
     """
@@ -43,17 +45,17 @@ class Fit:
     def __init__(
         self,
         predictor: Predictor,
-        paths: Paths,
-        context: int,
+        data: Dataset,
         loss: Loss,
         start_engine: Callable[[Learner], Minimiser],
         generate: Callable[[Tensor, int], Tensor],
         progress: Progress | None = None,
     ) -> None:
-        self.predictor, self.paths, self.context, self.loss = predictor, paths, context, loss
+        self.predictor, self.paths, self.context, self.loss = predictor, with_rest(data), data.context, loss
+        self._measured = [len(path) for path in data.train]
         self._start_engine, self._generate = start_engine, generate
         self._running: tuple[WindowLearner, Minimiser] | None = None
-        self._model = WindowLearner(predictor, Batch.of(paths[:1], context))  # to read and set the weights
+        self._model = WindowLearner(predictor, Batch.of(self.paths[:1]))  # to read and set the weights
         self.progress = progress or self._beginning()
 
     def _beginning(self) -> Progress:
@@ -120,8 +122,9 @@ class Fit:
 
     @property
     def _training_paths(self) -> Paths:
-        holds_back = self.progress.is_noisy and self.progress.stage != REFIT
-        return windows.without_a_fifth(self.paths, self.context) if holds_back else self.paths
+        if self.progress.is_noisy and self.progress.stage != REFIT:
+            return windows.without_a_fifth(self.paths, self.context, self._measured)
+        return self.paths
 
     def _learner(self, counted: Paths | None = None) -> WindowLearner:
         """That of the present stage. `counted` says for each point whether its prediction counts."""

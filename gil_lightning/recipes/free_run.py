@@ -41,6 +41,9 @@ def overall(squares: np.ndarray) -> float:
 
 
 def growing_steps(squares: np.ndarray) -> int:
-    """For how many steps the error grows: until its mean so far is half of the whole run's."""
+    """For how many steps the error grows: until its mean so far is halfway from its least to the whole run's.
+
+    The least is the floor that noise sets.
+    """
     so_far = squares.cumsum() / np.arange(1, len(squares) + 1)
-    return int(np.argmax(so_far >= so_far[-1] / 2)) + 1
+    return int(np.argmax(so_far >= (so_far.min() + so_far[-1]) / 2)) + 1

@@ -59,11 +59,16 @@ def every_eighth(paths: Paths, context: int) -> Paths:
     return [(np.arange(len(p)) - context + first) % 8 == 4 for p, first in zip(paths, firsts, strict=False)]
 
 
-def without_a_fifth(paths: Paths, context: int) -> Paths:
-    """Without every fifth path or, of fewer than five, without the last fifth of each."""
-    if len(paths) >= 5:
-        return [path for i, path in enumerate(paths) if i % 5 != 4]
-    return [path[: len(path) - (len(path) - context) // 5] for path in paths]
+def without_a_fifth(paths: Paths, context: int, measured: list[int]) -> Paths:
+    """Without every fifth path or, of fewer than five, without the last fifth of each.
+
+    The first paths begin with `measured` points of the data. All other points were added, and are kept.
+    """
+    own, added = paths[: len(measured)], paths[len(measured) :]
+    if len(own) >= 5:
+        return [path for i, path in enumerate(own) if i % 5 != 4] + added
+    parts = [(path[: n - (n - context) // 5], path[n:]) for path, n in zip(own, measured, strict=True)]
+    return [part for pair in parts for part in pair if len(part) > context] + added
 
 
 class WindowLearner(Learner):

@@ -11,7 +11,6 @@ from gil_lightning.data.dataset import digest
 from gil_lightning.engines.base import Learner, Minimiser
 from gil_lightning.engines.choice import compiled_state, start_engine
 from gil_lightning.recipes.fit import Fit, Progress
-from gil_lightning.recipes.rest import with_rest
 from gil_lightning.utils.errors import UserError
 
 if TYPE_CHECKING:
@@ -69,11 +68,9 @@ class Fitting:
             module.history.engine = module.history.engine or name
             return cast(Minimiser, engine)
 
-        data = replace(module.data, scaling=module.trained.layout.scaling)
         self._fit = Fit(
             module.predictor,
-            with_rest(data),
-            data.context,
+            replace(module.data, scaling=module.trained.layout.scaling),
             module.objective.loss,
             engine_for,
             lambda given, context: module.trained.generated(given, context),

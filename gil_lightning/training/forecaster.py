@@ -25,7 +25,7 @@ from gil_lightning.models.seeds import seeded
 from gil_lightning.models.stable import Stable
 from gil_lightning.objectives.base import Batch, Objective
 from gil_lightning.objectives.losses import Compare, loss_of
-from gil_lightning.recipes.rest import with_rest
+from gil_lightning.recipes.rest import for_direct_fit
 from gil_lightning.training import step_counter
 from gil_lightning.training.data import TrajectoryDataModule
 from gil_lightning.training.fitting import Fitting
@@ -229,7 +229,7 @@ class Forecaster(MultiStepModule):
             self.fitting.begin(self)
         settings, batch = self.settings, self._scaled(Batch.of(self.data.train, self.data.context))
         if isinstance(self.predictor.network, Baseline):
-            batch = Batch.of(with_rest(self.data), self.data.context)
+            batch = Batch.of(for_direct_fit(self.predictor, self.data), self.data.context)
         if self.learner and len(self.learner.batch.points) == len(batch.points):
             self.learner.batch = batch  # and Adam's moments carry over
         else:
