@@ -31,7 +31,7 @@ SEEDS = "seed=101,102,103"
 
 
 def _goal(result: Result) -> Goal:
-    return Goal(score_named(getattr(result.config.data, "rank_by", "dtw")))
+    return Goal(score_named(result.config.rank_by))
 
 
 def _error(results: list[Result]) -> float:

@@ -13,7 +13,6 @@ from gil_lightning.study.dashboard import Dashboard
 def drawn(folder, generated, truth):
     dashboard = Dashboard(folder, {})
     dashboard.paths("paths", 1, generated, truth)
-    dashboard.close()
     [event] = EventAccumulator(str(folder)).Reload().Images("paths")
     return np.array(Image.open(io.BytesIO(event.encoded_image_string)).convert("RGB"))
 

@@ -16,7 +16,7 @@ from gil_lightning.report.needed_tables import league_table, recipes_table, verd
 from gil_lightning.report.verdict import verdict
 from gil_lightning.report.view import Stored
 from gil_lightning.store import Tuning, read_study
-from gil_lightning.store.asked import record_curves, record_goals
+from gil_lightning.store.asked import Curve, record_curves, record_goals
 from gil_lightning.store.study import leading_scores
 from gil_lightning.utils.errors import UserError
 
@@ -67,14 +67,14 @@ def test_one_bad_seed_widens_the_interval_and_leaves_the_need(tmp_path):
 def test_seed_auto_is_allowed_for_in_the_level(tmp_path):
     curve(tmp_path, RNN, {1: [2] * 17})
     typed = needed_records(tmp_path)[1]["level"]
-    record_curves(tmp_path, [(read_study(tmp_path)[0][0].config, [])], auto_seeds=True)
+    record_curves(tmp_path, [Curve(read_study(tmp_path)[0][0].config, [], auto_seeds=True)])
     assert (typed, needed_records(tmp_path)[1]["level"]) == pytest.approx((0.9510, 0.9547), abs=1e-4)
 
 
 def test_after_a_search_an_amount_that_few_seeds_ran_is_not_shown(tmp_path):
     curve(tmp_path, RNN, {1: [20, 20, 20], 2: [15, 5, 5], 4: [5]})
     assert fake_study.panels(tmp_path)[0].sizes == [1, 2, 4]
-    record_curves(tmp_path, [(read_study(tmp_path)[0][0].config, [])], searched=True)
+    record_curves(tmp_path, [Curve(read_study(tmp_path)[0][0].config, [], searched=True)])
     assert fake_study.panels(tmp_path)[0].sizes == [1, 2]
 
 
@@ -274,7 +274,7 @@ def test_on_recordings_the_model_to_use_comes_with_its_commands(tmp_path):
     curve(study, RNN, {1: 50, 4: 9}, RECORDING)
     curve(study, GRU, {1: 9, 4: 3}, RECORDING)
     words, runs = ["--config-dir", "my models", "data=csv", "model=gru"], read_study(study)[0]
-    record_curves(study, [(run.config, [*words, "lr=0.01", "epochs=9"]) for run in runs])
+    record_curves(study, [Curve(run.config, [*words, "lr=0.01", "epochs=9"]) for run in runs])
     (found,) = trajectories.verdicts(fake_study.panels(study), Stored.read(study, runs))
     assert found.advice.startswith(
         "Use gru. On new data expect about DTW 3.00 ± 0.300, its held-out score with 4"

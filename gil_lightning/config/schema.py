@@ -59,6 +59,11 @@ class RunConfig(Training, Sampling):
         return self.validations or (1 if self.recipe == "fit" else min(10, max(1, self.epochs // 100)))
 
     @property
+    def rank_by(self) -> str:
+        """The name of the score that leads on its data."""
+        return getattr(self.data, "rank_by", "dtw")
+
+    @property
     def sampling(self) -> Sampling:
         return Sampling(**values_of(self, Sampling))
 

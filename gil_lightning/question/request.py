@@ -52,7 +52,7 @@ class SearchSettings:
         return cls(**checked(cls, {key: config[key] for key in keys_of(cls) if key in config}))
 
     def goal_for(self, run: RunConfig) -> Goal:
-        return Goal.parse(self.goal, score_named(getattr(run.data, "rank_by", "dtw")))
+        return Goal.parse(self.goal, score_named(run.rank_by))
 
 
 def asked_unit(config: Mapping[str, Any]) -> str:

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from gil_lightning.config import RunConfig
 from gil_lightning.store.files import write_atomically
@@ -60,23 +61,35 @@ class Asked:
 
 def record_goals(study: Path, goals: list[tuple[RunConfig, str]]) -> None:
     """Stores the goal that each run's `data.rank_by` is held to."""
-    _update(study, "goals", {_data_key(run, getattr(run.data, "rank_by", "dtw")): g for run, g in goals})
+    _update(study, goals={_data_key(run, run.rank_by): goal for run, goal in goals})
 
 
-def record_curves(
-    study: Path, curves: list[tuple[RunConfig, list[str]]], auto_seeds: bool = False, searched: bool = False
-) -> None:
-    """Stores what to type for each run's model on its data. Seeds or amounts that were once auto stay so."""
-    _update(study, "words", {_curve_key(run): words for run, words in curves})
-    for part in ["auto_seeds"] * auto_seeds + ["searched"] * searched:
-        _update(study, part, {_curve_key(run): True for run, _ in curves})
+class Curve(NamedTuple):
+    """One model on one data, as it was asked for."""
+
+    run: RunConfig
+    words: list[str]  # what to type for it
+    auto_seeds: bool = False
+    searched: bool = False
 
 
-def _update(study: Path, part: str, values: Mapping[str, object]) -> None:
+def record_curves(study: Path, curves: list[Curve]) -> None:
+    """Stores how these were asked for. Seeds or amounts that were once auto stay so."""
+    keyed = [(_curve_key(curve.run), curve) for curve in curves]
+    _update(
+        study,
+        words={key: curve.words for key, curve in keyed},
+        auto_seeds={key: True for key, curve in keyed if curve.auto_seeds},
+        searched={key: True for key, curve in keyed if curve.searched},
+    )
+
+
+def _update(study: Path, **parts: Mapping[str, object]) -> None:
     study.mkdir(parents=True, exist_ok=True)
     with locked(study):
         try:
-            stored = asdict(Asked.read(study))
+            stored = vars(Asked.read(study))
         except DamagedFile:  # typing the command again mends it
-            stored = asdict(Asked())
-        write_atomically(study / FILE, json.dumps(stored | {part: stored[part] | values}, indent=1) + "\n")
+            stored = vars(Asked())
+        content = {part: values | parts.get(part, {}) for part, values in stored.items()}
+        write_atomically(study / FILE, json.dumps(content, indent=1) + "\n")

@@ -49,7 +49,7 @@ def check_archive(path: Path, content: bytes) -> None:
         raise DamagedFile(path)
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=200_000)
 def _parsed_result(path: Path, content: bytes, _revisions: object) -> Result:
     """Cached, since one command reads each result several times. A config is parsed against `_revisions`."""
     try:

@@ -95,7 +95,7 @@ def leading_scores(study: Path, runs: list[StoredRun], typed: Iterable[RunConfig
     It is no part of a run's identity, so a finished run keeps the one that it was trained with.
     """
     path = study / "rank_by.json"
-    own = {run.data_key: getattr(run.config.data, "rank_by", "dtw") for run in runs}
+    own = {run.data_key: run.config.rank_by for run in runs}
     try:
         saved = {key: name for key, name in json.loads(path.read_bytes()).items() if isinstance(name, str)}
         # A key that an earlier release wrote lacks the settings that have been added since.
@@ -103,8 +103,8 @@ def leading_scores(study: Path, runs: list[StoredRun], typed: Iterable[RunConfig
     except (FileNotFoundError, ValueError, AttributeError):  # the runs' own then lead
         saved, earlier = {}, []
     asked = {key: name for key in own for known, name in earlier if known <= json.loads(key).items()}
-    asked |= saved | {_data_key(run.settings()): getattr(run.data, "rank_by", "dtw") for run in typed}
-    changed = {r.data_key for r in runs if getattr(r.config.data, "rank_by", "dtw") != asked.get(r.data_key)}
+    asked |= saved | {_data_key(run.settings()): run.rank_by for run in typed}
+    changed = {r.data_key for r in runs if r.config.rank_by != asked.get(r.data_key)}
     if (kept := {key: name for key, name in asked.items() if key in changed}) != saved:
         write_atomically(path, json.dumps(kept, indent=1), durable=False)
     return own | kept

@@ -1,17 +1,22 @@
 """A run's curves, settings and picture, for TensorBoard."""
 
 import io
+import os
+import time
 from collections.abc import Iterable, Mapping
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
+from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 SIDE = 400  # pixels
 PALETTE = bytes.fromhex("ffffff bbbbbb 0072b2")  # the ground, true paths and generated ones
+_files = count()  # a running TensorBoard reads a file anew only under a new name
 
 
 def _picture(generated: np.ndarray, truth: np.ndarray) -> bytes:
@@ -31,41 +36,40 @@ def _picture(generated: np.ndarray, truth: np.ndarray) -> bytes:
     return file.getvalue()
 
 
+def _event(step: int, **value: object) -> Event:
+    return Event(step=step, summary=Summary(value=[Summary.Value(**value)]))
+
+
 class Dashboard:
     """Writes a run's event file. It replaces earlier ones, since a resumed run logs its curves again.
 
     Each call returns once it has been written, so a full disk is an error there and a kill loses nothing.
+    `SummaryWriter` would start a thread for each run, and open the file again for each point.
     """
 
     def __init__(self, folder: Path, settings: Mapping[str, object]) -> None:
         for old in folder.glob("events.out.tfevents.*"):
             old.unlink(missing_ok=True)
-        self.writer = SummaryWriter(str(folder), max_queue=1000)
+        self.path = folder / f"events.out.tfevents.{time.time():010.0f}.{os.getpid()}.{next(_files)}"
         # TensorBoard drops a column unless every run gives it the same type: numbers, or else text.
         columns = {
             key: value if type(value) in (int, float) else str(value)
             for key, value in settings.items()
             if value is not None and not key.endswith((".kind", ".function", ".module"))
         }
-        # Not add_hparams, which starts a second run in a subfolder, apart from this one's curves.
-        self._add(hparams_pb(columns, folder.name))
+        self._write(Event(file_version="brain.Event:2"), Event(summary=hparams_pb(columns, folder.name)))
 
-    def _add(self, summary: Summary, step: int | None = None) -> None:
-        assert self.writer.file_writer is not None
-        self.writer.file_writer.add_summary(summary, step)
-        self.writer.flush()
-
-    def close(self) -> None:
-        """Ends the writer's thread."""
-        self.writer.close()
+    def _write(self, *events: Event) -> None:
+        with self.path.open("ab") as file:
+            for event in events:
+                event.wall_time = time.time()
+                RecordWriter(file).write(event.SerializeToString())
 
     def scalars(self, points: Iterable[tuple[str, int, float]]) -> None:
         """Each is a tag, a step and a value."""
-        for tag, step, value in points:
-            self.writer.add_scalar(tag, value, step)
-        self.writer.flush()
+        self._write(*(_event(step, tag=tag, simple_value=value) for tag, step, value in points))
 
     def paths(self, tag: str, step: int, generated: np.ndarray, truth: np.ndarray) -> None:
         """Draws the first two coordinates, or the only one against time: generated in blue, true in grey."""
         image = Summary.Image(height=SIDE, width=SIDE, encoded_image_string=_picture(generated, truth))
-        self._add(Summary(value=[Summary.Value(tag=tag, image=image)]), step)
+        self._write(_event(step, tag=tag, image=image))

@@ -97,15 +97,14 @@ def fit(
 
     Runs that are given together differ in seed, N and optimiser settings at most.
     """
-    with _quietly_on_one_thread(), announcing_to(status), ExitStack() as dashboards:
+    with _quietly_on_one_thread(), announcing_to(status):
         groups: dict[object, list[OpenRun]] = defaultdict(list)
         for run, folder in runs:
             (opened := KINDS[run.kind](run, folder, engine, warn)).resume()
-            dashboards.callback(opened.dashboard.close)
             groups[opened.engine if opened.engine in SHARING else opened].append(opened)
         for together in groups.values():
             if untrained := [each for each in together if not each.module.is_trained]:
                 _train(untrained, gpu, report)
             for each in together:
                 signals.raise_if_received()
-                each.folder.write_result(each.result(_trainer(each.callbacks())))
+                each.folder.write_result(each.result())

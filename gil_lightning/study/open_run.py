@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, cast
 
-from pytorch_lightning import Callback, LightningDataModule, Trainer
+from pytorch_lightning import Callback, LightningDataModule
 from torch.optim import Optimizer
 
 from gil_lightning.config import RunConfig
@@ -45,7 +45,7 @@ class OpenRun:
         """Entries to add to a checkpoint, which `outdated` compares later."""
         return {}
 
-    def result(self, trainer: Trainer) -> Result:
+    def result(self) -> Result:
         """Scores the trained model, and writes its arrays."""
         raise NotImplementedError
 

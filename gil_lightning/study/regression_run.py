@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from pytorch_lightning import Trainer
 
 from gil_lightning.config import RunConfig
 from gil_lightning.regression.problem import sample
@@ -21,7 +20,7 @@ class RegressionRun(OpenRun):
         self.data = RegressionDataModule(sample(run.data, run.seed))  # type: ignore[arg-type]
         self.module = TwoLayer(self.data, run.seed, **run.model.options)
 
-    def result(self, trainer: Trainer) -> Result:
+    def result(self) -> Result:
         history = self.module.history
         (step, train), (_, test) = (np.array(history.curves[tag]).T for tag in ("train/loss", "test/loss"))
         self.folder.write_arrays("curves", {"step": step.astype(int), "train": train, "test": test})

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from pytorch_lightning import Callback, Trainer
+from pytorch_lightning import Callback
 
 from gil_lightning.analysis.flow import flow
 from gil_lightning.analysis.recovery import recovery
 from gil_lightning.config import RunConfig
+from gil_lightning.models.state import evaluating
+from gil_lightning.scores import evaluate
 from gil_lightning.store import Result, RunFolder
 from gil_lightning.study.checkpoint import Checkpoint
 from gil_lightning.study.open_run import OpenRun
@@ -88,10 +90,10 @@ class TrajectoryRun(OpenRun):
             except Exception as error:  # a figure is not worth a run
                 self.note(f"The {name} is not stored: {describe(error)}")
 
-    def result(self, trainer: Trainer) -> Result:
-        trainer.test(self.module, self.data, verbose=False)
-        found, history, data = self.scorer.evaluation, self.module.history, self.data.dataset
-        assert found is not None
+    def result(self) -> Result:
+        history, data = self.module.history, self.data.dataset
+        with evaluating(self.module.predictor):
+            found = evaluate(self.module.trained.follow, data, history.diverged)
         scores = ({"dtw": found.dtw_mean} | found.metrics).items()
         self.dashboard.scalars((f"eval/{k}", history.step, v) for k, v in scores if not k.startswith(UNSHOWN))
         truth = found.rollouts.get("truth", found.rollouts["train"])

@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 from gil_lightning.question.request import SWEEP_KEYS
 from gil_lightning.standings.joining import Joining
 from gil_lightning.store import RunFolder
-from gil_lightning.store.asked import record_curves, record_goals
+from gil_lightning.store.asked import Curve, record_curves, record_goals
 from gil_lightning.store.last_report import report_once
 from gil_lightning.store.lock import locked
 from gil_lightning.sweep.callbacks import Callbacks, job_return
@@ -151,7 +151,7 @@ class Sweep:
         plan = self.session.add(run for own in runs for run in own)
         if firsts := [self.session.planner.planned(own[0]).run for own in runs]:
             record_goals(self.study, list(zip(firsts, goals, strict=True)))
-            record_curves(self.study, list(zip(firsts, words, strict=True)))
+            record_curves(self.study, list(map(Curve, firsts, words)))
         return plan
 
     def _drive(self, arguments: list[str]) -> None:

@@ -1,9 +1,10 @@
 """Answering questions: training the runs that they ask for, until none asks for more."""
 
-from collections import defaultdict
+import math
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 from gil_lightning.config import RunConfig
 from gil_lightning.data.summary import DataSummary
@@ -13,11 +14,13 @@ from gil_lightning.question.request import Request
 from gil_lightning.question.results import Results, curve_key
 from gil_lightning.question.tuning import Candidate
 from gil_lightning.store import RunFolder, read_study
-from gil_lightning.store.asked import record_curves, record_goals
+from gil_lightning.store.asked import Curve, record_curves, record_goals
 from gil_lightning.store.study import leading_scores
 from gil_lightning.store.tuning import Tuning
 from gil_lightning.utils.errors import UserError
 from gil_lightning.workers.session import Session
+
+RUNS_A_WORKER = 16  # are kept under way, by taking up more questions
 
 
 @dataclass
@@ -32,7 +35,10 @@ class _Progress:
 
 
 class Search:
-    """Trains the runs of several questions in one session. No question waits for another."""
+    """Trains the runs of several questions in one session.
+
+    Questions are taken up data by data, as workers need them, since a worker remembers the latest true paths.
+    """
 
     def __init__(self, requests: Sequence[Request], session: Session) -> None:
         """Builds and checks the question of each request, and writes nothing."""
@@ -69,18 +75,27 @@ class Search:
         """Trains until every question is answered. One that needs a run which failed stays in `open`."""
         record_goals(self.study, [(one.question.run, str(one.question.goal)) for one in self.open])
         leading_scores(self.study, self._earlier, [one.question.run for one in self.open])  # records rank_by
+        record_curves(self.study, [self._curve(one) for one in self.open if not one.question.tuner])
         self.session.display.open_ended = True
+        by_data = defaultdict(list)
+        for one in self.open:
+            by_data[repr(one.question.run.data)].append(one)
+        waiting, self.open = deque(chain(*by_data.values())), []
+        enough = RUNS_A_WORKER * (self.planner.workers or math.inf)
         while True:
-            for result in islice(self.session.results.values(), self._read, None):
+            results = self.session.results.values()
+            for result in [*islice(reversed(results), len(results) - self._read)][::-1]:
                 self.results.add(result)
-            self._read = len(self.session.results)
+            self._read = len(results)
             self.open = [one for one in self.open if not self._advance(one)]
+            while waiting and self.session.under_way + len(self._asked) < enough:
+                self.open += [] if self._advance(one := waiting.popleft()) else [one]
             if self._unchecked and not all(self.planner.planned(r).folder.has_result for r in self._asked):
                 self._check()
             if self._asked:
                 self.session.add(self._asked)
                 self._asked = []
-            elif self.session.is_busy:
+            elif self.session.under_way:
                 self.session.wait()
             else:
                 return
@@ -117,7 +132,7 @@ class Search:
             return False
         if one.chosen is None and (chosen := question.chosen(self.results)):
             one.chosen, one.awaited = chosen, set()
-            self._record(one.request, question, chosen)
+            self._record(one, chosen)
             earlier = self._stored[curve_key(chosen.run)]  # they count in the report, so they count here
             one.stored = self._ask([question.at(chosen.run, run.seed, amount_of(run)) for run in earlier])
         if not all(folder in finished or folder in self.session.failures for folder in one.stored):
@@ -127,17 +142,24 @@ class Search:
             self._say_if_capped(one)
         return not one.awaited
 
-    def _record(self, request: Request, question: Question, chosen: Candidate) -> None:
-        changes = {**request.data_changes, **chosen.changes}
-        is_auto = question.max_seeds is not None, question.grid is not None
-        record_curves(self.study, [(chosen.run, request.arguments(changes))], *is_auto)
-        if (tuner := question.tuner) is None:
+    def _curve(self, one: _Progress) -> Curve:
+        question = one.question
+        chosen = one.chosen or question.chosen(self.results)
+        assert chosen is not None
+        words = one.request.arguments({**one.request.data_changes, **chosen.changes})
+        return Curve(chosen.run, words, question.max_seeds is not None, question.grid is not None)
+
+    def _record(self, one: _Progress, chosen: Candidate) -> None:
+        """Stores and tells what tuning chose."""
+        request = one.request
+        if (tuner := one.question.tuner) is None:
             if request.search.tune:
                 self.session.display.say(
                     f"{request.label}: nothing to tune. model.space lists what may vary."
                 )
             return
-        settings = chosen.run.settings()
+        record_curves(self.study, [self._curve(one)])
+        changes, settings = {**request.data_changes, **chosen.changes}, chosen.run.settings()
         values = {key: settings[key] for key in tuner.searched if key in settings}
         examples, points = tuner.looks_at(self.planner.inputs.summary(chosen.run.data))
         tuning = Tuning(chosen.run, values, len(tuner.candidates), examples, request.command(changes), points)

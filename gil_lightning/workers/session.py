@@ -34,7 +34,7 @@ def lower_is_better(result: Result) -> float:
     if not result.dtw:
         loss = result.metrics.get("test_loss")
         return float("inf") if loss is None else loss
-    score = score_named(getattr(result.config.data, "rank_by", "dtw"))
+    score = score_named(result.config.rank_by)
     return 1 - score.of(result) if score.share else score.of(result)
 
 
@@ -51,8 +51,9 @@ class Session:
         self.failures: dict[RunFolder, str] = {}
 
     @property
-    def is_busy(self) -> bool:
-        return len(self.results) + len(self.failures) < len(self.runs)
+    def under_way(self) -> int:
+        """The number of runs that have not ended."""
+        return len(self.runs) - len(self.results) - len(self.failures)
 
     def add(self, runs: Iterable[RunConfig]) -> Plan:
         plan = self.planner.plan(list(runs), self.executor.expect)
@@ -71,14 +72,14 @@ class Session:
     def wait(self) -> None:
         """Waits until a job has ended, if any is under way."""
         ended = False
-        while self.is_busy and not ended:
+        while self.under_way and not ended:
             self.display.start()
             for event in self.executor.poll():
                 self._handle(event)
                 ended |= event.kind == "ended"
 
     def finish(self) -> None:
-        while self.is_busy:
+        while self.under_way:
             self.wait()
 
     def outcome(self, folder: RunFolder) -> float | RunFailed:

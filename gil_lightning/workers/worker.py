@@ -5,9 +5,9 @@ import os
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
 from functools import cache
-from itertools import count
 from multiprocessing.connection import Connection
 
 import numpy as np
@@ -17,20 +17,12 @@ from gil_lightning.store.lock import Busy
 from gil_lightning.utils.errors import Stopped
 from gil_lightning.workers.job import execute
 
-JOBS_BETWEEN_FULL_COLLECTIONS = 50
+SECONDS_BETWEEN_FULL_COLLECTIONS = 10
 
 
 def _end_with_parent() -> None:
     os.read(0, 1)
     os._exit(1)
-
-
-def _collect(jobs_done: int) -> None:
-    """Frees the last run's memory, which a Trainer's cycles hold. Older objects are searched only seldom."""
-    if jobs_done % JOBS_BETWEEN_FULL_COLLECTIONS == 0:
-        gc.unfreeze()
-    gc.collect()
-    gc.freeze()
 
 
 @cache
@@ -52,7 +44,8 @@ def serve(connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent passes Ctrl-C on as SIGTERM
     threading.Thread(target=_end_with_parent, daemon=True).start()
     preload()
-    jobs = count(1)
+    gc.set_threshold(100_000)
+    collected = time.monotonic()
     with suppress(Stopped, EOFError, ConnectionError):
         while job := connection.recv():
             try:
@@ -67,7 +60,10 @@ def serve(connection: Connection) -> None:
                 connection.send(("ended", failure))
             except Busy:
                 connection.send(("busy", None))
-            _collect(next(jobs))
+            # A Trainer's cycles hold the run's memory. Those of a short run are still in a young generation.
+            is_due = time.monotonic() - collected > SECONDS_BETWEEN_FULL_COLLECTIONS
+            gc.collect(2 if is_due else 1)
+            collected = time.monotonic() if is_due else collected
     sys.stdout.flush()
     os._exit(0)  # unloading torch would take a second
 
