@@ -34,6 +34,7 @@ validations: null # times a run is scored; null is 10, fewer under 1,000 epochs,
 checkpoint_seconds: 20
 max_n: 64 # how far n_seq=auto goes
 max_points: null # how far n_points=auto goes; null is all of the recordings, or max_n trajectories
+resolution: 8 # amounts in each doubling that n_points=auto tells apart
 max_seeds: 33 # how far seed=auto goes
 tune: 0 # sets of settings that are tried for each model and data
 space: # what recipe=paper draws them from, beside a model's own space

@@ -57,6 +57,7 @@ def test_points_are_found_to_a_tenth_on_a_grid_that_all_share():
         found = crossing(curve)
         assert found.missed < truth <= found.met <= 1.11 * found.missed and len(curve) <= 10
     assert {*Grid("points", 12, 777).amounts} - {*POINTS.amounts} == {777}
+    assert Grid("points", 40, 256, resolution=2).amounts == [40, 45, 64, 91, 128, 181, 256]
     assert crossing(searched(lambda amount: True, POINTS)).met == POINTS.least
 
 

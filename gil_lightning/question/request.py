@@ -14,7 +14,7 @@ from gil_lightning.question import tuning
 from gil_lightning.question.curves import runs_for_its_epochs
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.question import Question
-from gil_lightning.question.search import KEYS, Grid
+from gil_lightning.question.search import KEYS, RESOLUTION, Grid
 from gil_lightning.question.space import Changes, Space, is_ignored, setting_name
 from gil_lightning.question.tuning import Candidate, Tuner
 from gil_lightning.scores import score_named
@@ -44,6 +44,7 @@ class SearchSettings:
     goal: str = setting(DEFAULT_GOAL, Rule("", lambda _: True, str))  # `Goal.parse` checks it, by the score
     max_n: int = setting(64, whole(1, MAX_TRAJECTORIES))
     max_points: int | None = setting(None, optional(whole(2, 10**9)))
+    resolution: int = setting(RESOLUTION, whole(1, 64))
     max_seeds: int = setting(33, whole(1, 1000))
     tune: int = setting(0, whole(0, 1000))
 
@@ -199,7 +200,7 @@ class Request(ABC):
         cap = self.search.max_points or (self.search.max_n * (summary.steps + 1) if endless else most)
         if cap < (least := summary.least_points(sampling)):
             raise UserError(f"max_points={cap} is not allowed: training takes at least {least} points.")
-        return Grid(self.unit, least, min(most, cap), cap < most)
+        return Grid(self.unit, least, min(most, cap), cap < most, self.search.resolution)
 
     def _tuner(
         self,

@@ -11,7 +11,7 @@ KEYS = {"trajectories": "n_seq", "points": "n_points"}  # the setting that holds
 FIRST = {"trajectories": 1, "points": 64}
 CLIMB = 4  # the amount grows by this factor until the goal is met
 CONFIRM = 2  # a crossing counts once the goal also holds at this many times the amount
-STEPS_A_DOUBLING = 8  # of the grid of points, so neighbours are 9% apart
+RESOLUTION = 8  # amounts of points in each doubling, so neighbours are 9% apart
 CURVE = 5  # amounts that a seed which never crosses runs at least, for extrapolating its learning curve
 
 
@@ -23,13 +23,14 @@ class Grid:
     least: int
     most: int
     is_capped: bool = False  # `most` comes from a setting, and the data has more
+    resolution: int = RESOLUTION
 
     @cached_property
     def amounts(self) -> list[int]:
         if self.unit == "trajectories":
             return list(range(self.least, self.most + 1))
-        steps = range(STEPS_A_DOUBLING * self.most.bit_length())
-        rounded = {round(2 ** (step / STEPS_A_DOUBLING)) for step in steps}
+        steps = range(self.resolution * self.most.bit_length())
+        rounded = {round(2 ** (step / self.resolution)) for step in steps}
         return sorted({self.least, self.most, *(one for one in rounded if self.least < one < self.most)})
 
     def powers(self, factor: int) -> list[int]:
