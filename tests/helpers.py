@@ -76,10 +76,10 @@ def fitted(run, data):
     return TrainedModel(predictor, layout)
 
 
-def trainer(*callbacks, **options):
+def trainer(*callbacks, scored=True, **options):
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False, "max_epochs": 3}
     quiet["enable_checkpointing"] = any(isinstance(each, ModelCheckpoint) for each in callbacks)
-    return pl.Trainer(accelerator="cpu", callbacks=[DTWCallback(), *callbacks], **quiet | options)
+    return pl.Trainer(accelerator="cpu", callbacks=[*[DTWCallback()] * scored, *callbacks], **quiet | options)
 
 
 def stepping(step):

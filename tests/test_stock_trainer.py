@@ -2,8 +2,10 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import helpers
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,10 +43,7 @@ class Net(nn.Module):
         return self.last(torch.tanh(self.slope * self.first(x))) * self.gain * (1 if self.training else 2)
 
 
-def trainer(*given, **options):
-    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False, "max_epochs": 3}
-    quiet["enable_checkpointing"] = any(isinstance(each, callbacks.ModelCheckpoint) for each in given)
-    return pl.Trainer(accelerator="cpu", callbacks=list(given), **quiet | options)
+trainer = partial(helpers.trainer, scored=False)
 
 
 def data():

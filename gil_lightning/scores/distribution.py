@@ -7,13 +7,16 @@ from gil_lightning.scores.base import EQUATION, Score
 from gil_lightning.scores.geometry import second_half
 
 DIRECTIONS = 32
+BLOCK = 2**16  # numbers that are sorted in one call
 
 
 def distribution_distance(states: np.ndarray, true_states: np.ndarray) -> float:
     """The sliced Wasserstein distance of equally many states: the earth mover's, over fixed directions."""
     directions = np.random.default_rng(0).normal(size=(DIRECTIONS, states.shape[1]))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    return float(np.mean([np.abs(np.sort(states @ d) - np.sort(true_states @ d)).mean() for d in directions]))
+    blocks = np.array_split(directions, min(DIRECTIONS, 1 + DIRECTIONS * len(states) // BLOCK))
+    gaps = [np.abs(np.sort(block @ states.T) - np.sort(block @ true_states.T)).mean(1) for block in blocks]
+    return float(np.concatenate(gaps).mean())
 
 
 def measure(attempt: Attempt) -> float:

@@ -24,11 +24,18 @@ def tslearn_metrics() -> ModuleType:
 
     modules = [module for name, module in sys.modules.items() if name.startswith("tslearn.metrics")]
     functions = {value for module in modules for value in vars(module).values() if is_jitted(value)}
+    # Numba's cache never finds a function again that captures another compiled one.
+    never_found = {
+        f for f in functions if any(is_jitted(c.cell_contents) for c in f.py_func.__closure__ or ())
+    }
     with cached_by_source((Path(tslearn.__file__),)) as can_cache:
-        for function in functions if can_cache else ():
-            # One that captures another is never found again, and would only fill the cache.
-            if not any(is_jitted(cell.cell_contents) for cell in function.py_func.__closure__ or ()):
-                function.enable_caching()
+        for function in functions - never_found if can_cache else ():
+            function.enable_caching()
+    # The one of those that DTW calls makes a mask. It takes over a second to compile, and is quick without.
+    entry = tslearn.metrics.dtw_path_from_metric
+    for name in entry.__code__.co_names:
+        if is_jitted(called := entry.__globals__.get(name)) and called in never_found:
+            entry.__globals__[name] = called.py_func
     return tslearn.metrics
 
 

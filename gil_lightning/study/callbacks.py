@@ -8,10 +8,10 @@ from typing import Any
 from pytorch_lightning import Callback, Trainer
 
 from gil_lightning.study.open_run import OpenRun
+from gil_lightning.training.settings import USUAL_FIT_STEPS
 from gil_lightning.utils import signals
 
 SECONDS_AN_EPOCH = 0.25  # how long a signal may have to wait
-USUAL_FIT_STEPS = 2000
 
 
 class Pace(Callback):

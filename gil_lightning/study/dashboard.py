@@ -3,6 +3,7 @@
 import io
 import os
 import time
+import zlib
 from collections.abc import Iterable, Mapping
 from itertools import count
 from pathlib import Path
@@ -32,7 +33,7 @@ def _picture(generated: np.ndarray, truth: np.ndarray) -> bytes:
             pixels = SIDE * (0.5 + (paths[..., :2] - (low + high) / 2) / span).clip(-10, 10)
         for path in pixels:
             ImageDraw.Draw(image).line(path[np.isfinite(path).all(1)].ravel().tolist(), colour)
-    image.save(file, "png")
+    image.save(file, "png", compress_type=zlib.Z_RLE, bits=8)  # a third of the defaults' time, and as small
     return file.getvalue()
 
 

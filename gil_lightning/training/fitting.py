@@ -11,12 +11,12 @@ from gil_lightning.data.dataset import digest
 from gil_lightning.engines.base import Learner, Minimiser
 from gil_lightning.engines.choice import compiled_state, start_engine
 from gil_lightning.recipes.fit import Fit, Progress
+from gil_lightning.training.settings import USUAL_FIT_STEPS
 from gil_lightning.utils.errors import UserError
 
 if TYPE_CHECKING:
     from gil_lightning.training.forecaster import Forecaster
 
-USUAL_STEPS = 5000  # which the curve of the loss is thinned for
 LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -42,7 +42,7 @@ class Fitting:
         losses = fit.advance(min(until, module.total_steps) - history.step)
         history.seconds += time.perf_counter() - began
         finite = np.nan_to_num(losses, nan=LARGEST, posinf=LARGEST)  # one stage's failure is not the fit's
-        history.add_losses(finite, USUAL_STEPS)
+        history.add_losses(finite, 2 * USUAL_FIT_STEPS)  # so that the curve of a long fit stays thin
         history.stopped = None
         if fit.is_done or history.step >= module.total_steps:
             self.settle(module)

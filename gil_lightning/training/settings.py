@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from gil_lightning.engines.adam import AdamPlan, Optimiser
 from gil_lightning.utils.rules import Rule, at_least, one_of, setting, values_of, whole
 
+USUAL_FIT_STEPS = 2000  # a guess for progress, costs and curves, since recipe=fit ends by itself
 LOSSES = ("mse", "mae", "huber", "gaussian_nll")
 LOSS = Rule(
     f"{', '.join(LOSSES)} or your own FILE.FUNCTION",

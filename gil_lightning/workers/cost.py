@@ -7,6 +7,7 @@ from typing import Any
 
 from gil_lightning.config import RunConfig
 from gil_lightning.scores.geometry import LONGEST_ALIGNED
+from gil_lightning.training.settings import USUAL_FIT_STEPS
 from gil_lightning.utils.errors import UserError
 from gil_lightning.workers.inputs import Shape
 
@@ -18,9 +19,9 @@ GPU_BYTES_A_SECOND, GPU_KERNEL_SECONDS = 5e11, 3e-6  # cautious guesses for a re
 GPU_START_SECONDS = 10
 WITH_BACKWARD = 3  # a whole step, in forward passes
 WEIGHT_COPIES = 6  # the weights, their gradient, Adam's moments, and a checkpoint's copy
-# Of recipe=fit: its usual gradients, the longest window, how often windows cover a point, the windows that
-# the torch engine holds at a time, and the optimiser's own memory for each pair of weights and at most.
-FIT_GRADIENTS, FIT_WINDOW, FIT_OVERLAP, FIT_CHUNK, FIT_PAIR_BYTES, FIT_BYTES = 2000, 256, 3, 64, 8, 160e6
+# Of recipe=fit: the longest window, how often windows cover a point, the windows that the torch engine
+# holds at a time, and the optimiser's own memory for each pair of weights and at most.
+FIT_WINDOW, FIT_OVERLAP, FIT_CHUNK, FIT_PAIR_BYTES, FIT_BYTES = 256, 3, 64, 8, 160e6
 
 
 def is_fitted(run: RunConfig) -> bool:
@@ -79,7 +80,10 @@ class Cost:
         if run.kind == "regression":
             steps, batch, hidden = (run.model.options[key] for key in ("steps", "batch", "hidden"))
             return 0.5 + steps * (2e-4 + batch * hidden * self.shape.dim * 6 / CORE_RATE)
-        paths, gradients = self.shape.paths, min(run.epochs, FIT_GRADIENTS) if is_fitted(run) else run.epochs
+        paths, gradients = (
+            self.shape.paths,
+            min(run.epochs, USUAL_FIT_STEPS) if is_fitted(run) else run.epochs,
+        )
         with_idle_lanes = min(2 * paths + 2, self.lanes * math.ceil(paths / self.lanes))
         return gradients * self.epoch_seconds(with_idle_lanes) + self.scoring_seconds
 
