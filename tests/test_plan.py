@@ -123,3 +123,12 @@ def test_one_runs_failure_does_not_lose_those_that_share_its_job(cli, tmp_path):
     assert "1 of 3 runs failed" in cli(*args, status=1)
     finished = [folder.read_result() is not None for folder in folders(tmp_path / "multirun" / "default")]
     assert finished == [True, False, True]
+
+
+def test_pairs_of_data_and_model_are_as_if_each_were_composed_alone():
+    data, models = ["point", "league/hopf"], ["rnn", "transformer"]
+    rest = ("p_drop=0.1", "data.steps=12")
+    together = planned(f"data={','.join(data)}", f"model={','.join(models)}", *rest)
+    assert together == [
+        run for d in data for m in models for run in planned(f"data={d}", f"model={m}", *rest)
+    ]

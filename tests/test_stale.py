@@ -6,8 +6,9 @@ import pytest
 from helpers import ROOT, dataset_of, folders, make_run
 from recorded import copying_nearest, spirals, stored
 
+from gil_lightning.data.settings import DystsConfig
 from gil_lightning.scores import evaluate
-from gil_lightning.store import Result, RunFolder
+from gil_lightning.store import Result, RunFolder, stale
 from gil_lightning.store.stale import why_stale
 
 EARLY = ("still_dtw", "still_distribution", "distribution", "right_attractor", "valid_time")
@@ -107,3 +108,14 @@ def test_a_score_that_is_new_or_edited_needs_no_training(tmp_path, edit):
     assert why_stale(folder := finished(tmp_path, run), run) is None
     edit("flow.py", "POWER = 2")
     assert not why_stale(folder, run).retrain
+
+
+def test_the_catalogue_is_followed_again_only_after_an_upgrade(tmp_path, monkeypatch):
+    run, versions = make_run("nearest", n_eval=2), {"dysts": "1"}
+    folder = finished(tmp_path, run)
+    folder.write_result(replace(folder.read_result(), versions=versions))
+    monkeypatch.setattr(DystsConfig, "dataset", lambda *_: dataset_of(replace(run, seed=1)))
+    monkeypatch.setattr(stale, "installed_versions", lambda *_: versions)
+    assert why_stale(folder, replace(run, data=DystsConfig())) is None
+    versions["dysts"] = "2"
+    assert why_stale(folder, replace(run, data=DystsConfig())).retrain

@@ -17,8 +17,8 @@ FORMAT = 3
 
 
 @cache
-def installed_versions() -> dict[str, str]:
-    packages = ("torch", "pytorch-lightning", "hydra-core", "tslearn", "numba", "numpy", "scipy")
+def installed_versions(*more: str) -> dict[str, str]:
+    packages = ("torch", "pytorch-lightning", "hydra-core", "tslearn", "numba", "numpy", "scipy", *more)
     return {"gil_lightning": __version__} | {name: version(name) for name in packages}
 
 

@@ -50,18 +50,17 @@ def check_archive(path: Path, content: bytes) -> None:
 
 
 @lru_cache(maxsize=200_000)
-def _parsed_result(path: Path, content: bytes, _revisions: object) -> Result:
-    """Cached, since one command reads each result several times. A config is parsed against `_revisions`."""
+def _parsed_result(content: bytes, _revisions: object) -> tuple[Any, Result | None]:
+    """The format and the result, each None if it cannot be read. A config is parsed against `_revisions`.
+
+    Cached, since one command reads each result several times.
+    """
+    found = None
     try:
-        result = json.loads(content)
-        found = result["format"]
-    except (ValueError, KeyError, TypeError):
-        raise DamagedFile(path) from None
-    check_format(found, path)
-    try:
-        return Result.from_dict(result | {"config": migrated(result["config"], found)})
+        found = (stored := json.loads(content))["format"]
+        return found, Result.from_dict(stored | {"config": migrated(stored["config"], found)})
     except (UserError, AttributeError, KeyError, TypeError, ValueError):
-        raise DamagedFile(path) from None
+        return found, None
 
 
 @dataclass(frozen=True)
@@ -127,9 +126,13 @@ class RunFolder:
         """The stored result, or None if the run has not finished."""
         path = self.path / "result.json"
         try:
-            return _parsed_result(path, path.read_bytes(), tuple(REVISIONS.items()))
+            found, result = _parsed_result(path.read_bytes(), tuple(REVISIONS.items()))
         except FileNotFoundError:
             return None
+        check_format(found, path)
+        if result is None:
+            raise DamagedFile(path)
+        return result
 
     def write_arrays(self, name: str, arrays: dict[str, Any]) -> None:
         buffer = io.BytesIO()

@@ -1,7 +1,9 @@
 """Whether a finished run still says what its settings would give now. Imports no torch."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.base import RUNAWAY
 from gil_lightning.scores.geometry import tolerance
 from gil_lightning.scores.right_attractor import attractors
-from gil_lightning.store.result import Result
+from gil_lightning.store.result import Result, installed_versions
 from gil_lightning.store.run import RunFolder
 
 SAME = 1e-6  # of a coordinate's range, which leaves room for another processor's rounding
@@ -37,7 +39,7 @@ def why_stale(folder: RunFolder, run: RunConfig) -> Stale | None:
         return None
     early = RUNAWAY not in result.metrics  # scored under format 1
     own_scores = [name for name in source.wanted_scores if name not in SCORES]
-    if early or own_scores or source.can_change:
+    if early or own_scores or _may_have_changed(source, result):
         data, stored = source.dataset(run.sampling), folder.read_arrays("rollouts")
         if stale := _other_paths(data, stored):
             return stale
@@ -50,6 +52,14 @@ def why_stale(folder: RunFolder, run: RunConfig) -> Stale | None:
         return stale
     lacking = [name for name in source.wanted_scores if math.isnan(score_named(name).of(result))]
     return Stale(f"it has no {lacking[0]} score yet") if lacking else None
+
+
+def _may_have_changed(source: TrajectorySource, result: Result) -> bool:
+    """Whether its data may give other trajectories now. The catalogue's stay while the packages do."""
+    if source.kind == "dysts":
+        with suppress(PackageNotFoundError):  # opening the data says so
+            return result.versions != installed_versions("dysts")
+    return source.can_change
 
 
 def _scored_otherwise(result: Result, source: TrajectorySource) -> Stale | None:

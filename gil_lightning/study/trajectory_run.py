@@ -14,6 +14,7 @@ from gil_lightning.config import RunConfig
 from gil_lightning.models.state import evaluating
 from gil_lightning.scores import evaluate
 from gil_lightning.store import Result, RunFolder
+from gil_lightning.store.result import installed_versions
 from gil_lightning.study.checkpoint import Checkpoint
 from gil_lightning.study.open_run import OpenRun
 from gil_lightning.training.data import TrajectoryDataModule
@@ -119,4 +120,5 @@ class TrajectoryRun(OpenRun):
             trajectory_points=data.trajectory_points,
             per_start=found.per_start,
             stopped=history.stopped,
+            versions=installed_versions(*["dysts"] * (self.run.data.kind == "dysts")),
         )

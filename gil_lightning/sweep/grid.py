@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -18,7 +19,7 @@ from gil_lightning.config.schema import DATA_KINDS, TARGET_FIELDS
 from gil_lightning.question.request import SWEEP_KEYS, SearchSettings
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES
-from gil_lightning.sweep.configs import Configs
+from gil_lightning.sweep.configs import CONF, Configs
 from gil_lightning.sweep.hydra_settings import settings_of
 from gil_lightning.sweep.overrides import MAX_RUNS, Axis, parse_axis, too_many
 from gil_lightning.sweep.point import PART_RULES, Point, choosing, seeks_a_need
@@ -108,6 +109,7 @@ class Expander:
         self.configs = configs
         self._known: set[str] = set(configs.groups)
         self._composed: dict[str, DictConfig] = {}
+        self._firsts: dict[str, Mapping[str, str]] = {}  # of the choices that differ in data and model alone
         self._templates: dict[str, DictConfig] = {}
         self._settable: dict[str, set[str]] = {}
         self._hydra: dict[str | None, dict[str, Any]] = {}  # by experiment
@@ -163,11 +165,18 @@ class Expander:
     def _compose(self, choices: Mapping[str, str]) -> DictConfig:
         if (name := repr(choices)) in self._composed:
             return self._composed[name]
+        others = {group: option for group, option in choices.items() if group not in TARGETS}
+        first = self._firsts.setdefault(repr((others, list(choices))), choices)
+        if all(self._can_swap(group, first.get(group), choices.get(group)) for group in TARGETS):
+            # A league has hundreds of pairs, and Hydra takes a tenth of a second for each.
+            config = self._composed[name] = copy.deepcopy(self._compose({**choices, "model": first["model"]}))
+            config.model = self._compose({**choices, "data": first["data"]}).model
+            return config
         overrides = choosing(self.configs, choices)
         config = self._composed[name] = self.configs.compose(overrides)
         hydra = settings_of(config)
-        first = self._hydra.setdefault(choices.get("experiment"), hydra)
-        for key in (key for key in hydra | first if hydra.get(key) != first.get(key)):
+        usual = self._hydra.setdefault(choices.get("experiment"), hydra)
+        for key in (key for key in hydra | usual if hydra.get(key) != usual.get(key)):
             raise UserError(
                 f"hydra.{key} cannot be honoured: {' '.join(overrides)} sets it for some runs only."
             )
@@ -184,6 +193,13 @@ class Expander:
                 config[group].name = PurePath(file).name.removesuffix(".yaml")
         del config["hydra"]
         return config
+
+    def _can_swap(self, group: str, *options: str | None) -> bool:
+        """Whether these two options differ, and are files of ours that set nothing outside their group."""
+        if self.configs.flags or options[0] == options[1]:
+            return False
+        files = [CONF / group / f"{option}.yaml" for option in options]
+        return all(f.is_file() and not re.search(rb"@package|defaults", f.read_bytes()) for f in files)
 
     def _expand(self, grid: Grid, values: dict[str, list[Any]]) -> Iterator[Point]:
         groups = [key for key, axis in grid.items() if is_group(self.configs, axis)]
