@@ -44,6 +44,13 @@ def test_a_path_that_blew_up_has_no_dtw(bad):
     assert math.isnan(dtw(np.r_[circle()[:20], [[bad, bad]]], circle()[:21]))
 
 
+@pytest.mark.parametrize("points", [30, 600])
+def test_curve_distance_is_the_same_by_trees_and_by_all_pairs(points):
+    path, curve = np.random.default_rng(0).normal(size=(2, points, 3))
+    pairs = np.linalg.norm(path[:, None] - curve, axis=2)
+    assert curve_distance(path, curve) == pytest.approx((pairs.min(0).mean() + pairs.min(1).mean()) / 2)
+
+
 def test_curve_distance_ignores_phase_and_looks_both_ways():
     assert curve_distance(circle(1.25, phase=np.pi), circle()) == pytest.approx(0.25)
     assert curve_distance(circle()[:1], circle()) == pytest.approx(2 / np.pi, rel=1e-3)

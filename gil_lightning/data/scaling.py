@@ -11,7 +11,7 @@ ROUNDING = 1e-13  # of a value: a column that varies by less is constant
 
 def half_ranges(paths: list[np.ndarray]) -> np.ndarray:
     """Half of each column's range; zero for a constant one."""
-    points = np.concatenate(paths)
+    points = np.asfortranarray(np.concatenate(paths))  # NumPy is slow to reduce down a few long columns
     half = np.ptp(points, axis=0) / 2
     return np.where(half > ROUNDING * np.abs(points).max(0), half, 0.0)
 

@@ -164,7 +164,8 @@ def equation_lengths(sampling: Sampling, points: int) -> list[int]:
 def drowning(paths: Sequence[np.ndarray], columns: list[str], scale: str) -> list[str]:
     """A warning where one scale serves axes of very different ranges."""
     half = half_ranges(list(paths))[: len(columns)]
-    lost = (half > 0) & (DROWNED * half < half.max()) & ~is_white(list(paths))[: len(columns)]
+    lost = (half > 0) & (DROWNED * half < half.max())
+    lost &= lost.any() and ~is_white(list(paths))[: len(columns)]
     if scale == "per_axis" or not lost.any():
         return []
     return [

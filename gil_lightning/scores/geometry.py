@@ -4,6 +4,7 @@ import numpy as np
 
 TOLERANCE = 0.1  # of the true paths' radius
 RUNAWAY_RADII = 1000
+ALL_PAIRS = 2**17  # up to so many pairs of points, measuring all is quicker than building trees
 LONGEST_ALIGNED, SEGMENT = 3000, 500  # points: longer paths are aligned a segment at a time
 
 
@@ -20,7 +21,8 @@ def second_half(path: np.ndarray) -> np.ndarray:
 
 def radius(paths: list[np.ndarray]) -> float:
     """Half the diagonal of the box that holds the paths."""
-    return float(np.linalg.norm(np.ptp(np.concatenate(paths), axis=0))) / 2
+    points = np.asfortranarray(np.concatenate(paths))  # NumPy is slow to reduce down a few long columns
+    return float(np.linalg.norm(np.ptp(points, axis=0))) / 2
 
 
 def tolerance(truth: list[np.ndarray]) -> float:
@@ -42,4 +44,9 @@ def nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def curve_distance(path: np.ndarray, curve: np.ndarray) -> float:
     """The mean distance to the other's nearest point, averaged over both directions."""
+    if len(path) * len(curve) <= ALL_PAIRS:
+        from scipy.spatial.distance import cdist
+
+        squares = cdist(path, curve, "sqeuclidean")
+        return float(np.sqrt(squares.min(1)).mean() + np.sqrt(squares.min(0)).mean()) / 2
     return float(nearest(path, curve).mean() + nearest(curve, path).mean()) / 2
