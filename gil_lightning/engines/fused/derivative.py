@@ -199,13 +199,14 @@ class Derivative:
 
     def _delay(self, node: Node, d: View) -> None:
         back, start = self._backwards[node], node.args[1]
-        self.graph.connect(back, d)
+        is_early = self._map("lt", self.step, node.detail)  # then the lanes before are another trajectory's
+        self.graph.connect(back, self._map("where", is_early, 0, d) if self.lanes_are_steps else d)
         if start.node not in self._needed:
             return
         if node.detail == 1 and not self.lanes_are_steps:
             self._give(start, Node("first", node.size, False, [back.args[0]]).whole, stepwise=False)
         else:
-            self._give(start, self._map("where", self._map("lt", self.step, node.detail), d, 0))
+            self._give(start, self._map("where", is_early, d, 0))
 
     def _attend(self, node: Node, d: View, inputs: list[View], kept: list[View]) -> None:
         """Passes a gradient back through attention, to `inputs`, of which the last is the values."""

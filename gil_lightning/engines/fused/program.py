@@ -1,7 +1,8 @@
 """A compiled graph, and the memory that one call of it works in."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from gil_lightning.engines.fused.back.routine import unit
 from gil_lightning.engines.fused.callbacks import Callbacks
 from gil_lightning.engines.fused.front.capture import Captured
 from gil_lightning.engines.fused.graph import View, cloned
+from gil_lightning.engines.fused.groups import END_TO_END, Group, end_to_end, side_by_side
 from gil_lightning.engines.fused.memory import TARGET_COLUMN, Memory
 from gil_lightning.engines.fused.schedule import Lanes, Schedule
 
@@ -25,9 +27,22 @@ def padded(count: int) -> int:
 
 def zeros(*shape: int) -> np.ndarray:
     """An array of float32 zeros, aligned to a cache line."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     raw = np.zeros(size + 16, np.float32)
     return raw[-raw.ctypes.data % 64 // 4 :][:size].reshape(shape)
+
+
+def _in_lanes(values: np.ndarray) -> np.ndarray:
+    """From [blocks, lanes, features] to aligned [blocks, features, lanes]."""
+    result = zeros(*(turned := values.swapaxes(1, 2)).shape)
+    result[...] = turned
+    return result
+
+
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    """Arrays [N, T, ·] as one. Those with fewer steps repeat their last."""
+    steps = np.arange(max(array.shape[1] for array in arrays))
+    return np.concatenate([array.take(steps, 1, mode="clip") for array in arrays])
 
 
 def address(array: np.ndarray, dtype: Any, size: int) -> int:
@@ -103,12 +118,10 @@ class Workspace:
         lengths = [layout.shared + padded(layout.own * len(run.lengths)) for run in runs]
         self.state = zeros(len(runs), update.ROWS, max(lengths))
         members = [(r, n) for r, run in enumerate(runs) for n in range(len(run.lengths))]
-        size = LANES if self.lanes in (Lanes.TRAJECTORIES, Lanes.RUNS) else 1
         if self.lanes is Lanes.RUNS and len(members) > LANES:
             raise ValueError(f"{len(members)} trajectories cannot share {LANES} lanes.")
         self.owners = np.array([r for r, _ in members + members[:1] * LANES][:LANES])
-        self._tables: dict[int, np.ndarray] = {}
-        self.groups = [self._group(members[first : first + size]) for first in range(0, len(members), size)]
+        self.groups = list(self._groups(np.array(members)))
         ends = np.cumsum([0, *(len(run.lengths) for run in runs)]).clip(max=LANES)
         blocks, margin = max(group["blocks"] for group in self.groups), program.memory.margin
         self.constants = zeros(sizes["constants"], unit(self.lanes, "constants"))
@@ -142,17 +155,6 @@ class Workspace:
                         node.values if is_random or node.detail != "rate" else 0
                     )
 
-    def _in_lanes(self, rows: list[np.ndarray], pad: int) -> np.ndarray:
-        """From each lane's [steps, features] to [blocks, features, lanes]. Padding repeats a step."""
-        steps, width = max(map(len, rows)), rows[0].shape[1]
-        if self.lanes is Lanes.STEPS:
-            laid = rows[0][np.arange(-pad, steps).clip(0)].reshape(-1, LANES, width).swapaxes(1, 2)
-        else:
-            laid = np.stack([row[np.arange(steps).clip(max=len(row) - 1)] for row in rows], 2)
-        result = zeros(*laid.shape)
-        result[...] = laid
-        return result
-
     def _table(self, run: Run) -> np.ndarray:
         table = np.zeros((run.data.shape[1], self.program.memory.sizes["tables"] or 1), np.float32)
         for i, offset in self.program.offsets.items():
@@ -160,41 +162,45 @@ class Workspace:
                 table[:, offset : offset + node.size] = node.values[: len(table)]
         return table
 
-    def _group(self, members: list[tuple[int, int]]) -> dict[str, Any]:
-        """The data of trajectories that share the lanes. Idle lanes repeat the first, and do not count."""
-        runs, layout, real = self.runs, self.program.layout, len(members)
-        steps, by_steps = max(runs[r].lengths[n] for r, n in members), self.lanes is Lanes.STEPS
-        pad = -steps % LANES if by_steps else 0
-        members = (members + members[:1] * LANES)[: unit(self.lanes, "data")]
-        rows = [runs[r].data[n, :steps] for r, n in members]
-        data = self._in_lanes(rows, pad)
-        step, counted = data[:, 0], data[:, 1]
-        if by_steps:
-            step[0, :pad], counted[0, :pad] = np.arange(-pad, 0), 0
-        else:
-            for lane, row in enumerate(rows):
-                counted[len(row) if lane < real else 0 :, lane] = 0
-        if pad not in self._tables:
-            longest = max(run.data.shape[1] for run in runs)
-            tables = {r: self._table(runs[r]) for r, _ in members}
-            rows = [tables[r][: longest - (longest + pad) % LANES if by_steps else None] for r, _ in members]
-            self._tables[pad] = self._in_lanes(rows, pad)
-        owners, trajectory = np.array(members).T
-        return {
-            "data": data,
-            "tables": self._tables[pad],
-            "trajectory": trajectory.astype(np.float32),
-            "rows": owners * self.state[0].size + layout.shared + trajectory * layout.own,
-            "blocks": len(data),
-            "pad": pad,
-        }
+    def _arranged(self) -> Iterator[Group]:
+        lengths = [length for run in self.runs for length in run.lengths]
+        if self.lanes is not Lanes.STEPS:
+            return side_by_side(lengths, unit(self.lanes, "data"))
+        keeps_apart = any(map(self.runs[0].captured.leaves, ("own", "trajectory", "pairs")))
+        return end_to_end(lengths, 0 if keeps_apart else END_TO_END)
+
+    def _groups(self, members: np.ndarray) -> Iterator[dict[str, Any]]:
+        """What the code reads of each group. `members` holds each trajectory's run, and its number there."""
+        layout, data = self.program.layout, _joined([run.data for run in self.runs])
+        tables, laid_tables = _joined([self._table(run)[None] for run in self.runs]), {}
+        last_steps = np.array([run.data.shape[1] - 1 for run in self.runs])
+        for group in self._arranged():
+            (owner, number), step = members.T[:, group.trajectory], group.step.clip(0)
+            laid = _in_lanes(data[group.trajectory, step])
+            if self.lanes is Lanes.STEPS:
+                laid[:, 0] = group.step
+            laid[:, 1] *= group.is_real & (step <= last_steps[owner])
+            if (key := step.tobytes()) not in laid_tables:
+                laid_tables[key] = _in_lanes(tables[owner, step])
+            yield {
+                "data": laid,
+                "tables": laid_tables[key],
+                "trajectory": number[0].astype(np.float32),
+                "rows": owner[0] * self.state[0].size + layout.shared + number[0] * layout.own,
+                "spans": group.spans,
+                "blocks": len(laid),
+                "pad": group.pad,
+                "reach": group.reach,
+            }
 
     def _record(self, group: dict[str, Any]) -> list[int]:
         wide = unit(self.lanes, "data")
         widths = {"data": self.program.layout.columns, "tables": self.program.memory.sizes["tables"]}
         sizes = {name: width * group["blocks"] for name, width in widths.items()}
+        sizes["spans"] = 2 * group["blocks"] * (self.lanes is Lanes.STEPS)
+        kinds = {"rows": np.int64, "spans": np.int32}
         pointers = [
-            address(group[name], np.int64 if name == "rows" else np.float32, sizes.get(name, 1) * wide)
+            address(group[name], kinds.get(name, np.float32), sizes.get(name, 1) * wide)
             for name in driver.GROUP_POINTERS
         ]
         return pointers + [group[name] for name in driver.GROUP_INTEGERS]

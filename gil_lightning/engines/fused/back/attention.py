@@ -1,7 +1,7 @@
 """Causal attention where the lanes are steps: they hold queries, and keys are taken one by one.
 
-A trajectory is padded at its start, where the least work is wasted, so a place is its step plus `pad`. The
-softmax's numerators are kept for the backward pass, negated where dropout took them.
+A place counts the lanes of a group's blocks, and a query sees the keys of its own trajectory. The softmax's
+numerators are kept for the backward pass, negated where dropout took them.
 """
 
 from typing import Any
@@ -52,11 +52,16 @@ class _Attention:
         self.y, self.blocks, self.pad = code.anywhere(node.whole), code.given("blocks"), code.given("pad")
         self.drops, self.row = len(node.args) > 3, _row(node)
         self.scratch = code.given(f"scratch{code.memory.attending.index(node)}")
+        self.spans, self.reach = code.given("spans"), code.whole("smin", code.given("reach"), _reach(node))
+
+    def first_key(self, place: Any) -> Any:
+        """The first place that the query there sees."""
+        first = self.code.integer(self.spans, place, "i32")
+        return self.code.whole("smax", first, place + 1 - self.window) if self.window else first
 
     def numerators(self, head: Any, block: Any) -> str:
-        code, reach = self.code, _reach(self.node)
-        first = (self.blocks * head + block) * code.whole("smin", self.blocks, reach + 1)
-        first = first - code.whole("smax", block - reach, 0) if self.window else first
+        code, reach = self.code, self.reach
+        first = (self.blocks * head + block) * (reach + 1) + reach - block
         return code.at(self.scratch, (first * LANES + self.blocks * self.row) * LANES)
 
     def scalars(self, of: Any, head: Any, place: Any, count: int, later: int = 0) -> list[Vec]:
@@ -73,15 +78,12 @@ class _Forward(_Attention):
         self.head, self.block, self.kept = head, block, self.numerators(head, block)
         self.queries = [self.q(block).get(head, d) * (self.scale * LOG2_E) for d in range(self.size)]
         self.places = code.ints("add", code.integers(start), code.lane_numbers)
-        self.seen = code.ints("sub", self.places, code.integers(self.pad - 1))  # how many keys each one sees
+        steps = code.ints("sub", self.places, code.load(self.spans, start).bits)
+        self.seen = code.ints("add", steps, 1)  # how many keys each one sees
         for op, limit in (("smax", 0), ("smin", window))[: 1 + bool(window)]:
             self.seen = code.extreme(op, self.seen, f"splat (i32 {limit})")
-        first = code.whole("smax", self.pad, start + 1 - window) if window else self.pad
-        edge = code.whole("smax", first, start + LANES - window) if window else first
-        edge = code.whole(
-            "smin", start, (edge + TOGETHER - 1) & -TOGETHER
-        )  # from here to `start`, all see all
-        first &= -TOGETHER
+        first, edge = self.first_key(start) & -TOGETHER, self.first_key(start + LANES - 1) + TOGETHER - 1
+        edge = code.whole("smin", start, edge & -TOGETHER)  # from here to `start`, all see all
 
         # Scores are shifted by each query's score for itself, which saves a pass to find their maximum.
         own = [self.k(block).get(head, d) for d in range(self.size)]
@@ -184,9 +186,9 @@ class _Backward(_Attention):
 
     def _end(self, place: Any) -> Any:
         """The block after the last one whose queries see that key."""
-        if not self.window:
-            return self.blocks
-        return self.code.whole("smin", self.blocks, (place + self.window - 1) // LANES + 1)
+        end = self.code.integer(self.spans, self.blocks * LANES + place, "i32")
+        end = self.code.whole("smin", end, place + self.window) if self.window else end
+        return (end + LANES - 1) // LANES
 
     def _kept(self, weight: Vec) -> Vec:
         return (weight < 0).choose(0, weight) if self.drops else weight
@@ -203,7 +205,7 @@ class _Backward(_Attention):
             dy, [along] = self._part(later, size, out), self._part(later, 2 * size + out, 1)
             dq = [Variable(code, x) for x in self._part(later, size + out, size)]
             numerators = self.numerators(head, later)
-            first = code.whole("smax", self.pad, later * LANES + 1 - self.window) if self.window else self.pad
+            first = self.first_key(later * LANES)
             with code.loop(code.whole("smax", (first & -TOGETHER) - start, 0), LANES, TOGETHER) as lane:
                 lanes = [lane + u for u in range(TOGETHER)]
                 weights = [code.load(numerators, (start + at) * LANES) for at in lanes]
@@ -221,8 +223,7 @@ class _Backward(_Attention):
         code, size, out, place = self.code, self.size, self.out, block * LANES + lane
         k, v = self.in_lane(self.k(block), head, lane, size), self.in_lane(self.v(block), head, lane, out)
         dk, dv = ([Variable(code, 0) for _ in range(count)] for count in (size, out))
-        is_real, end = code.pure(f"icmp sge i64 {place}, {self.pad}"), self._end(place)
-        with code.when(is_real), code.loop(block, end) as later:
+        with code.loop(block, self._end(place)) as later:
             weight, dy = code.load(self.numerators(head, later), place * LANES), self._part(later, size, out)
             if _is_crowded(self.node):
                 [d_score] = self._part(later, lane + 2 * size + out + 1, 1)

@@ -25,8 +25,8 @@ POINTERS = (
     *("state", "own_gradients", "runs", "owners", "keys", "coefficients", "losses"),
 )
 INTEGERS = ("group count", "run count", "stride", "callback")
-# A group is the trajectories that fill the lanes. Its record is likewise.
-GROUP_POINTERS, GROUP_INTEGERS = ("data", "tables", "trajectory", "rows"), ("blocks", "pad")
+# The record of each group of groups.py is likewise.
+GROUP_POINTERS, GROUP_INTEGERS = ("data", "tables", "trajectory", "rows", "spans"), ("blocks", "pad", "reach")
 FLUSH_DENORMALS = 0x9FC0  # x86's default mode, with denormals read and written as zero
 
 Emit = Callable[[Routine, list[Node]], None]

@@ -1,0 +1,49 @@
+"""How trajectories are laid in the lanes. A group is those that go through the passes together."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gil_lightning.engines.fused.back.machine import LANES
+
+END_TO_END = 16 * LANES  # steps. More would push what the backward pass reads out of the cache
+
+
+class Group(NamedTuple):
+    """What each lane holds in each block. The arrays broadcast to [blocks, lanes]."""
+
+    trajectory: np.ndarray  # counted over all the runs
+    step: np.ndarray  # negative in the padding
+    is_real: np.ndarray
+    spans: np.ndarray  # where the lanes are steps: the first place of each place's trajectory, and its end
+
+    @property
+    def pad(self) -> int:
+        return int((self.step < 0).sum())
+
+    @property
+    def reach(self) -> int:
+        """How many blocks back a trajectory may begin."""
+        return int((np.arange(len(self.step)) - self.spans[0, ::LANES] // LANES).max())
+
+
+def side_by_side(lengths: Sequence[int], width: int) -> Iterator[Group]:
+    """A trajectory to a lane. A group runs to its longest, and its idle lanes repeat its first."""
+    for first in range(0, len(lengths), width):
+        lanes = first + np.arange(width)
+        step, is_real = np.arange(max(lengths[first : first + width]))[:, None], lanes < len(lengths)
+        yield Group(np.where(is_real, lanes, first)[None], step, is_real, np.zeros((2, 1), np.int32))
+
+
+def end_to_end(lengths: Sequence[int], most: int) -> Iterator[Group]:
+    """A step to a lane. A group holds up to `most` steps, or one trajectory, and is padded at its start."""
+    ends, first = np.cumsum([0, *lengths]), 0
+    while first < len(lengths):
+        last = max(first + 1, int(np.searchsorted(ends, ends[first] + most, "right")) - 1)
+        pad = (ends[first] - ends[last]) % LANES
+        which = np.r_[np.full(pad, first), np.repeat(np.arange(first, last), lengths[first:last])]
+        spans = np.stack([ends[which], ends[which + 1]]) + pad - ends[first]
+        step, spans[1, :pad] = (np.arange(len(which)) - spans[0]).reshape(-1, LANES), 0
+        yield Group(which.reshape(-1, LANES), step, step >= 0, spans.astype(np.int32))
+        first = last
