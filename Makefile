@@ -30,7 +30,7 @@ help:
 	@echo "make masks          the random-mask comparison that the paper omits"
 	@echo "make audit          the stated models beside other readings of the paper, five seeds"
 	@echo "make regression     the second study: a two-layer network with enough data, and without"
-	@echo "make league         thirteen models tuned alike and searched for N, on 20 systems: several hours"
+	@echo "make league         the points that 17 models need on 40 data, then its stored file and page: hours"
 	@echo "make tuned          the paper's two models, tuned alike"
 	@echo "  SEEDS=5           seeds 0 to 4"
 	@echo "  DRAWING=file      your recordings, for paper, figure5 and league"
@@ -44,7 +44,7 @@ help:
 	@echo "make peers          our baselines and models beside other libraries and published results"
 	@echo "make dysts-check    follow every system of the dysts catalogue once"
 	@echo "make bench          speed beside PyTorch, torch.compile, JAX and the commits AGAINST"
-	@echo "make fit-bench      what recipe=fit achieves on the league's data, under noise and against other solvers"
+	@echo "make fit-bench      what recipe=fit achieves under noise and against other solvers"
 	@echo "make scoreboards    Silverbox, Cascaded Tanks and EMPS, from the published files in FOLDER=..."
 	@echo "make gpu-check      the GPU engine against PyTorch, then its speed; needs no network"
 
@@ -61,6 +61,7 @@ run: $(VENV)/.run
 
 $(EXPERIMENTS): $(VENV)/.run
 	@$(PY) -m gil_lightning -m experiment=$@ $(SEED_AXIS) $(DRAWING_AXIS) $(ARGS)
+	@$(if $(filter league,$@$(SEEDS)$(ARGS)),$(PY) -m benchmarks.league multirun/league)
 
 tensorboard: $(VENV)/.run
 	$(PY) -m tensorboard.main --logdir "multirun/$(STUDY)" $(ARGS)
@@ -90,8 +91,6 @@ faults: $(VENV)/.dev
 peers: $(VENV)/.dev $(VENV)/.peers
 	GIL_PEERS=1 $(PY) -m pytest -s tests/test_peers.py tests/test_peer_networks.py $(ARGS)
 
-league: $(VENV)/.dysts
-
 dysts-check: $(VENV)/.dev
 	GIL_DYSTS=all $(PY) -m pytest tests/test_systems.py -k stays_bounded
 
@@ -102,7 +101,7 @@ $(OLD_JAX): | $(PY)
 bench: $(VENV)/.bench $(OLD_JAX)
 	$(PY) -m benchmarks --jax $(OLD_JAX) $(AGAINST:%=--against %) $(ARGS)
 
-fit-bench: $(VENV)/.dysts
+fit-bench: $(VENV)/.run
 	@$(PY) -m benchmarks.fit $(ARGS)
 
 scoreboards: $(VENV)/.run

@@ -1,12 +1,11 @@
 """What recipe=fit achieves, on seeds that it was not developed on.
 
-    python -m benchmarks.fit [league] [noise] [solvers]
+    python -m benchmarks.fit [noise] [solvers]
 
-league: every model on the league's data at N = 8. noise: against tuned Adam. solvers: against others.
+noise: against tuned Adam. solvers: against others.
 """
 
 import argparse
-import math
 import time
 from collections.abc import Iterator
 from statistics import geometric_mean
@@ -39,34 +38,8 @@ def _error(results: list[Result]) -> float:
     return median([_goal(result).error(result) for result in results])
 
 
-def _training_error(results: list[Result]) -> float:
-    """The median DTW on the training data, as such a share. One that was not finite is stored as None."""
-    errors = (result.metrics.get("train_relative") for result in results)
-    return median([math.inf if error is None else error for error in errors])
-
-
 def _data(result: Result) -> str:
-    settings = result.config.settings()
-    name = settings.get("data.system") or result.config.data.name
-    noise, observe = settings.get("data.noise"), settings.get("data.observe")
-    return name + (f", noise={noise}" if noise else "") + (", from x alone" if observe else "")
-
-
-def league() -> None:
-    results = results_of("fit_league", "experiment=league", "n_seq=8", "tune=0", "recipe=fit", SEEDS)
-    cells = grouped(results, lambda result: (_data(result), result.config.model.name))
-    data, models = (sorted({key[i] for key in cells}, key=str.casefold) for i in (0, 1))
-    errors = {key: _error(cell) for key, cell in cells.items()}
-    limit = _goal(results[0]).limit
-    unfitted = {key for key, cell in cells.items() if min(errors[key], _training_error(cell)) > limit}
-    models.sort(key=lambda model: -sum(errors[name, model] <= limit for name in data))
-    rows = [["**Goals met**", *(str(sum(errors[name, model] <= limit for name in data)) for model in models)]]
-    for name in data:
-        rows.append([name, *(f"{errors[name, m]:.2g}" + "*" * ((name, m) in unfitted) for m in models)])
-    print_table(["Data", *models], rows)
-    networks = {key for key, cell in cells.items() if cell[0].config.trains_network}
-    print(f"Not fitted (*): {len(unfitted)} of {len(cells)} cells; {len(unfitted & networks)} of", end=" ")
-    print(f"{len(networks)} among the networks.\n")
+    return f"{result.config.data.name}, noise={result.config.settings()['data.noise']}"
 
 
 def noise() -> None:
@@ -154,7 +127,7 @@ def solvers() -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (league, noise, solvers)}
+    sections = {section.__name__: section for section in (noise, solvers)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)} (default: all)")
     if unknown := set(chosen := parser.parse_args().sections) - set(sections):

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gil_lightning.api.league import league as league
     from gil_lightning.api.needed import examples_needed as examples_needed
     from gil_lightning.api.runs import load_run as load_run
     from gil_lightning.api.runs import load_study as load_study
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 _MODULES = {
     "examples_needed": "api.needed",
+    "league": "api.league",
     "load_run": "api.runs",
     "load_study": "api.runs",
     "Forecaster": "training.forecaster",

@@ -19,9 +19,10 @@ from gil_lightning.question.estimate import (
     seeds_wanted,
 )
 from gil_lightning.question.goal import Goal
+from gil_lightning.question.rows import ranges
 from gil_lightning.question.statistics import summarise, t_interval, wins
 from gil_lightning.report.verdict import need_text
-from gil_lightning.report.words import distinct, number, ranges, rounded, summary_text
+from gil_lightning.report.words import distinct, number, rounded, summary_text
 from gil_lightning.scores import SCORES
 from gil_lightning.utils.errors import UserError
 

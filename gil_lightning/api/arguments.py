@@ -19,11 +19,13 @@ from gil_lightning.config.schema import DATA_KINDS
 from gil_lightning.data.arrays import named_paths
 from gil_lightning.data.dataset import digest
 from gil_lightning.data.summary import DataSummary
-from gil_lightning.question.request import AUTO, AXES, Request, SearchSettings, asked_unit, run_of
+from gil_lightning.question.request import AUTO, AXES, SWEEP_KEYS, Request, SearchSettings, asked_unit, run_of
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES, Changes
+from gil_lightning.standings.joining import EXPERIMENTS, system_named
 from gil_lightning.store.files import write_atomically
-from gil_lightning.sweep.configs import CONF
+from gil_lightning.sweep.configs import CONF, open_configs
+from gil_lightning.sweep.grid import experiment_grids, options
 from gil_lightning.sweep.overrides import as_text, literal
 from gil_lightning.utils import registry
 from gil_lightning.utils.errors import UserError
@@ -94,11 +96,35 @@ def requests_of(
     ]
 
 
+def asked_data(paths: Any, settings: Changes) -> list[tuple[Any, Changes]]:
+    """Each data that `paths` stands for, with its settings. The league's have those of its experiment."""
+    if not is_league(paths):
+        return [(paths, settings)]
+    configs = open_configs()
+    config = configs.compose([f"experiment={paths if paths in EXPERIMENTS else EXPERIMENTS[0]}"])
+    defaults, unsaid = _file("config"), (*configs.groups, *SWEEP_KEYS, "hydra", "space")
+    changed = {str(k): config[k] for k in config if k not in unsaid and config[k] != defaults.get(str(k))}
+    found: list[tuple[Any, Changes]] = []
+    for grid in experiment_grids({}, config.hydra.sweeper):
+        axes = {key: options(configs, axis) for key, axis in grid.items() if key != "model"}
+        names = [name for name in axes.pop("data") if paths in (*EXPERIMENTS, name)]
+        own = changed | {key: values if key in AXES else values[0] for key, values in axes.items()}
+        if "n_seq" in settings:
+            del own["n_points"]
+        found += [(name, own | dict(settings)) for name in names]
+    return found
+
+
+def is_league(paths: Any) -> bool:
+    """Whether it names the league, the short league or one of their data."""
+    return isinstance(paths, str) and (paths in EXPERIMENTS or bool(system_named(paths)))
+
+
 def data_section(paths: Any, settings: Changes, folder: Path) -> tuple[Section, dict[str, Any]]:
     """The data's settings, and the other settings. Arrays and DataFrames are saved in `folder`."""
     rest = dict(settings)
     if isinstance(paths, str | os.PathLike):
-        if not Path(paths).exists() and paths in _options("data"):
+        if paths in _options("data") and (system_named(str(paths)) or not Path(paths).exists()):
             return _file(f"data/{paths}"), rest
         return _file("data/csv") | {"path": literal(os.fspath(paths))}, rest
     dt, columns, inputs = (
@@ -123,7 +149,8 @@ def _file(name: str) -> Section:
 
 
 def _options(group: str) -> list[str]:
-    return sorted(file.stem for file in (CONF / group).glob("*.yaml"))
+    files = (CONF / group).rglob("*.yaml")
+    return sorted(file.relative_to(CONF / group).with_suffix("").as_posix() for file in files)
 
 
 def _values(key: str, value: Any) -> list[Any]:

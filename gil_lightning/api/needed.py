@@ -8,10 +8,13 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gil_lightning.api.arguments import data_section, requests_of
+from gil_lightning.api.arguments import asked_data, data_section, is_league, requests_of
+from gil_lightning.question.request import Request
+from gil_lightning.standings.joining import Joining, system_named
 from gil_lightning.store.lock import locked
 from gil_lightning.utils import rules
 from gil_lightning.utils.errors import Stopped, UserError
@@ -42,7 +45,9 @@ def examples_needed(
             a mapping like a model's YAML file whose `_target_` is one of those.
         paths: An array (trajectory, point, column), one record (point, column), a DataFrame, a list of
             arrays or DataFrames, a file's path, or the name of built-in data. `dt`, `inputs` and `columns`
-            describe arrays and DataFrames as they do for `TrajectoryDataModule`.
+            describe arrays and DataFrames as they do for `TrajectoryDataModule`. `"league"`,
+            `"league_short"` or one of their data, such as `"league/rossler"`, takes the league's settings and
+            ranks the models among the stored ones.
         out: A folder that keeps the study and its report. The same call resumes it. Without `out` the runs
             lie in a temporary folder, which is removed unless a run fails or the call is interrupted.
         workers: How many runs train at a time. By default, one for each core.
@@ -52,11 +57,14 @@ def examples_needed(
 
     Returns:
         A row for each model at half, once and twice the goal. `attrs["verdict"]` holds the answer in words,
-        which is also printed, and `attrs["recipes"]` the settings that tuning chose for each model.
+        which is also printed, and `attrs["recipes"]` the settings that tuning chose for each model. In the
+        league, `attrs["standings"]` holds the ranks and ratios as a list of rows, and `attrs["latex"]` as a
+        table.
 
     Raises:
         ValueError: An argument is wrong. Nothing has been trained.
-        RuntimeError: A run failed. The message names the folder that keeps all finished runs.
+        RuntimeError: A run failed. The message names the folder that keeps all finished runs. In the
+            league only its cell fails.
     """
     import pandas as pd
 
@@ -69,17 +77,28 @@ def examples_needed(
         # How our own copy of arrays is read is not worth telling.
         say = print if isinstance(paths, str | os.PathLike) else _warn
         planner = Planner(study, count, [str(study / "code")], say=say)
-        data, settings = data_section(paths, settings, study / "data")
-        requests = requests_of(models, data, settings, study / "code", planner.inputs.summary)
-        with closing(Session(planner, Pool(count, machine.usable_bytes(), {}), Display())) as session:
-            (search := Search(requests, session)).run()
-        for failed, reason in session.failures.items():
+        requests = []
+        for source, asked in asked_data(paths, settings):
+            data, rest = data_section(source, asked, study / "data")
+            for request in requests_of(models, data, rest, study / "code", planner.inputs.summary):
+                system = system_named(source) if is_league(source) else ""
+                requests.append(replace(request, in_league=bool(system), system=system))
+        session = Session(planner, Pool(count, machine.usable_bytes(), {}), Display())
+        with closing(Joining[Request](session)) as joining, closing(session):
+            search = Search(joining.admit(requests), session)
+            joining.record((one.request, one.question) for one in search.open)
+            search.run()
+        # In the league a failed run costs its own cell, which says so.
+        for failed, reason in () if joining.entries and session.results else session.failures.items():
             raise RuntimeError(
                 f"{len(session.failures)} of {len(session.runs)} runs failed. The first says: {reason}\n"
                 f"Its log is {failed.log}\n{_kept(study)}"
             )
-        rows, verdicts = read_answers(study, only={folder.path.name for folder in session.runs})
+        names = {folder.path.name for folder in session.runs}
+        rows, verdicts, standings = read_answers(study, names, joining.keys)
         table = pd.DataFrame(rows)
+        if standings.records:
+            table.attrs |= {"standings": standings.records, "latex": standings.latex()}
         table.attrs["verdict"] = "\n\n".join(map(str, verdicts))
         table.attrs["recipes"] = {tuning.config.model.name: dict(tuning.recipe) for tuning in search.tunings}
         print(table.attrs["verdict"])

@@ -93,7 +93,7 @@ def order_statistic(count: int, sequential: bool = False, level: float = LEVEL) 
     return k, float(chances.sum())
 
 
-def _median(crossings: Sequence[Crossing]) -> Crossing:
+def median_crossing(crossings: Sequence[Crossing]) -> Crossing:
     """The median crossing. Of an even number, its bounds hold both middle ones."""
     missed, met = sorted(c.missed for c in crossings), sorted(c.met for c in crossings)
     return Crossing(missed[(len(missed) - 1) // 2], met[len(met) // 2])
@@ -106,10 +106,12 @@ def estimate_need(
 
     `scored` holds each seed's `Result.held_out`, and `sequential` says that seed=auto chose their number.
     """
-    samples = [_median([crossings[i] for i in fold]) for fold in folds(scored or [()] * len(crossings))]
+    samples = [
+        median_crossing([crossings[i] for i in fold]) for fold in folds(scored or [()] * len(crossings))
+    ]
     k, level = order_statistic(len(samples), sequential)
     missed, met = sorted(c.missed for c in samples), sorted(c.met for c in samples)
-    value = _median(crossings).met
+    value = median_crossing(crossings).met
     above = sorted(c.missed for c in crossings)[len(crossings) // 2]
     low, high = min(missed[k - 1], above) + 1, max(met[-k], value)
     beyond = math.isinf(min(met[k - 1], value))

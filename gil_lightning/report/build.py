@@ -17,6 +17,7 @@ from gil_lightning.report.needed_tables import needed_table
 from gil_lightning.report.page import render_page
 from gil_lightning.report.panel import Panel
 from gil_lightning.report.recovery import recovery_artifacts
+from gil_lightning.report.standings import LeagueChapter
 from gil_lightning.report.style import figure_style
 from gil_lightning.report.summary import write_summary
 from gil_lightning.report.table import Block, Table
@@ -38,11 +39,12 @@ def write_report(
     view: View | None = None,
     only: Collection[str] | None = None,
     typed: Iterable[RunConfig] = (),
+    entered: Collection[str] = (),
 ) -> Report:
     """Writes report/, and for the whole study results.csv and summary/.
 
     `only` names the run folders whose lines `Report.show` prints. `typed` holds the runs of a sweep as it
-    was just typed, whose `data.rank_by` then leads.
+    was just typed, whose `data.rank_by` then leads, and `entered` the keys of its entries for the league.
     """
     view = view or View()
     runs, damage = read_study(study)
@@ -51,14 +53,16 @@ def write_report(
     stored, selected = Stored.read(study, runs, typed), view.select(runs)
     contents = contents_of(selected, view, stored)
     panels = _panels(contents)
+    league = LeagueChapter.read(study, selected, view)
+    league.mark(panels)
     view.relabel(panels)
     warnings = [*map(printable, damage), *outdated_results(runs), *_score_warnings(study, contents, view)]
-    artifacts = _artifacts(contents, list(filter(is_final, selected)), warnings)
+    artifacts = _artifacts(league, contents, list(filter(is_final, selected)), warnings)
     verdicts = [one for chapter, own in contents.items() for one in chapter.verdicts(own, stored)]
     files = {name: content for artifact in artifacts for name, content in artifact.files().items()}
     files["index.html"] = render_page(
         study=printable(study.resolve().name),
-        verdicts=verdicts + final_verdicts(selected, stored),
+        verdicts=league.verdicts() + verdicts + final_verdicts(selected, stored),
         notes=_notes(panels, view),
         warnings=warnings,
         artifacts=artifacts,
@@ -74,30 +78,40 @@ def write_report(
     if only is not None:
         finals = [run for run in selected if run.folder.path.name in only]
         shown = _narrowed(contents, set(only)) or ({} if finals else contents)
-    said = [one for chapter, own in shown.items() for one in chapter.verdicts(own, stored)]
+        league = league.only(entered)
+    said = league.verdicts() + [
+        one for chapter, own in shown.items() for one in chapter.verdicts(own, stored)
+    ]
     notes = _notes(_panels(shown), view)
     return Report(
         study / "report", sorted(files), shown, said + final_verdicts(finals, stored), notes, warnings
     )
 
 
-def read_answers(study: Path, only: Collection[str] | None = None) -> tuple[list[Row], list[Verdict]]:
-    """The rows of examples_needed.csv and the verdicts, without drawing or writing anything.
+def read_answers(
+    study: Path, only: Collection[str] | None = None, entered: Collection[str] = ()
+) -> tuple[list[Row], list[Verdict], Table]:
+    """The rows of examples_needed.csv, the verdicts and the standings, without drawing or writing anything.
 
-    With `only`, those of the lines that hold one of these run folders. A model then goes by its plain
-    name, unless two lines on one data have it.
+    With `only`, those of the lines that hold one of these run folders, and of the entries in `entered`.
+    A model then goes by its plain name, unless two lines on one data have it.
     """
     runs, damage = read_study(study)
     for message in damage:
         warn(message, stacklevel=2)
-    contents = contents_of(runs, View(), Stored.read(study, runs))
-    panels = (contents if only is None else _narrowed(contents, set(only))).get(trajectories, [])
+    contents, league = contents_of(runs, View(), Stored.read(study, runs)), LeagueChapter.read(study, runs)
+    if only is not None:
+        contents, league = _narrowed(contents, set(only)), league.only(entered)
+    league.mark(panels := contents.get(trajectories, []))
     for panel in panels if only is not None else ():
         names = Counter(line.config.model.name for line in panel.lines)
         for line in panel.lines:
             line.label = line.config.model.name if names[line.config.model.name] == 1 else line.label
     rows = [dict(record) for record in needed_table(trajectories.with_goal(panels)).records]
-    return rows, [verdict(panel) for panel in panels]
+    excused = {(row["data"], row["model"]): row for row in league.excused_rows()}
+    rows = [row for row in rows if (row["data"], row["model"]) not in excused] + [*excused.values()]
+    verdicts = league.verdicts() + [verdict(panel) for panel in panels if not panel.is_brief]
+    return rows, verdicts, league.standings_table()
 
 
 def contents_of(runs: list[StoredRun], view: View, stored: Stored) -> Contents:
@@ -126,12 +140,15 @@ def _notes(panels: list[Panel], view: View) -> list[str]:
     )
 
 
-def _artifacts(contents: Contents, finals: list[StoredRun], warnings: list[str]) -> list[Picture | Table]:
+def _artifacts(
+    league: LeagueChapter, contents: Contents, finals: list[StoredRun], warnings: list[str]
+) -> list[Picture | Table]:
     """Every figure and table, in the order of the page. Adds to `warnings`."""
     with figure_style(), catch_warnings(record=True) as caught:
         simplefilter("always", UserWarning)
-        made = [item for chapter, own in contents.items() for item in chapter.artifacts(own)]
-        made += recovery_artifacts(contents.get(trajectories, []), finals)
+        made = [*league.artifacts()]
+        made += [item for chapter, own in contents.items() for item in chapter.artifacts(own)]
+        made += recovery_artifacts([p for p in contents.get(trajectories, []) if not p.is_brief], finals)
     if any("missing from font" in str(warning.message) for warning in caught):
         warnings.append("Figures show boxes for letters that their fonts lack. Rename with report --label.")
     made.append(_unfinished(_panels(contents)))

@@ -96,8 +96,12 @@ class AxesGrid:
             axes.set_position((left / width, bottom / height, wide / width, high / height))
         if labels:
             self.figure.legend(list(self.legend.values()), labels, loc="lower center", ncols=per_row)
-        png, pdf = io.BytesIO(), io.BytesIO()
-        self.figure.savefig(png, format="png", dpi=160, pil_kwargs={"compress_level": 3})
-        self.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        self.figure.clear()
-        return Picture(name, title, caption, png.getvalue(), pdf.getvalue(), round(width * 110))
+        return picture_of(self.figure, name, title, caption)
+
+
+def picture_of(figure: Figure, name: str, title: str, caption: str) -> Picture:
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=160, pil_kwargs={"compress_level": 3})
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    figure.clear()
+    return Picture(name, title, caption, png.getvalue(), pdf.getvalue(), round(figure.get_figwidth() * 110))

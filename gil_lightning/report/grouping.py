@@ -35,7 +35,7 @@ def group(runs: list[StoredRun], size_key: str = "n_seq", shown: tuple[str, ...]
     of_data = _varied_question(runs).difference(*map(_varied_question, by_data.values()))
     by_model = split(runs, lambda run: _key(_model_settings(run) | dict.fromkeys(of_data)))
     models = sorted(by_model.values(), key=lambda same: _model_order(same[0]))
-    labels = _model_labels([same[0] for same in models], {*common_settings(runs), *of_data})
+    labels = model_labels([same[0] for same in models], {*common_settings(runs), *of_data})
     styles = line_styles([same[0].config.model.name for same in models])
     order = {run.folder: index for index, same in enumerate(models) for run in same}
     datasets = sorted(by_data.values(), key=lambda same: _data_order(same[0], size_key))
@@ -177,7 +177,7 @@ def _label(name: str, settings: Settings) -> str:
     return printable(", ".join([name, *assignments(settings)]))
 
 
-def _model_labels(runs: list[StoredRun], unsaid: set[str]) -> list[str]:
+def model_labels(runs: list[StoredRun], unsaid: set[str]) -> list[str]:
     namesakes = split(runs, lambda run: run.config.model.name)
     shared = {name: {*unsaid, *_shared_options(same)} for name, same in namesakes.items()}
     code = ("model.module", "model.digest", "loss.digest")

@@ -5,10 +5,11 @@ from dataclasses import asdict
 
 from gil_lightning.question.answer import mean_rank
 from gil_lightning.question.curves import Curves
+from gil_lightning.question.rows import needed_row, ranges
 from gil_lightning.report.panel import Line, Panel, results_of
 from gil_lightning.report.table import Block, Table
 from gil_lightning.report.verdict import DEFINITION, goal_text, is_balanced, need_text, ratio_text
-from gil_lightning.report.words import duration, number, printable, ranges, span
+from gil_lightning.report.words import duration, number, printable, span
 from gil_lightning.store.study import Row
 
 FORECAST = {"": "value", "_low": "low", "_high": "high"}  # the suffixes of its columns
@@ -23,7 +24,7 @@ def _in_order(panel: Panel) -> list[Line]:
     return [*panel.ranked, *(line for line in panel.lines if not line.seeds)]
 
 
-def _cell(curves: Curves) -> str:
+def need_cell(curves: Curves) -> str:
     """A need, or why there is none."""
     if not curves.results:
         return "missing"
@@ -41,29 +42,7 @@ def _cell(curves: Curves) -> str:
 
 
 def _record(panel: Panel, line: Line, curves: Curves) -> Row:
-    """A row of examples_needed.csv."""
-    need, goal = curves.stated_need, curves.goal
-    bounds = need if need and need.level else None
-    return {
-        "data": panel.label,
-        "model": line.label,
-        "score": goal.score.name,
-        "threshold": goal.limit,
-        "needed": need.value if need else math.nan,
-        "low": bounds.low if bounds else math.nan,
-        "high": bounds.high if bounds else math.nan,
-        "largest_n": max(curves.cells, default=None),
-        "seeds": len(line.seeds),
-        "diverged": sum(run.status == "diverged" for run in line.runs),
-        "missing": len(curves.missing),
-        "median": need.value if need else math.nan,
-        "share": curves.share_crossed,
-        "met_then_lost": ranges(curves.lost),
-        "reached": curves.final_score,
-        "unit": panel.unit,
-        "level": bounds.level if bounds else math.nan,
-        "fitted": curves.fitted,
-    }
+    return needed_row(panel.label, line.label, panel.unit, curves)
 
 
 def _percent(share: object) -> str:
@@ -80,7 +59,13 @@ def verdict_table(panels: list[Panel]) -> Table:
             count = max((result.n_params for result in curves.deciding), default=None)
             facts = [_percent(row["level"]), str(row["seeds"]), _percent(row["fitted"])]
             rows.append(
-                [line.label, _cell(curves), *facts, span([count] if count else []), duration(curves.seconds)]
+                [
+                    line.label,
+                    need_cell(curves),
+                    *facts,
+                    span([count] if count else []),
+                    duration(curves.seconds),
+                ]
             )
             row |= {"goal": panel.answer.goal_value(), "parameters": count, "train_seconds": curves.seconds}
             row |= {"why": curves.state} | asdict(
@@ -110,7 +95,7 @@ def needed_table(panels: list[Panel]) -> Table:
         rows = []
         for line in _in_order(panel):
             judged = [line.curves.against(goal) for goal in goals]
-            rows.append([line.label, *map(_cell, judged), ranges(line.finished_sizes)])
+            rows.append([line.label, *map(need_cell, judged), ranges(line.finished_sizes)])
             records += [_record(panel, line, curves) for curves in judged]
         header = ["model", *(f"at {goal}" for goal in goals), f"{panel.unit} run"]
         blocks.append(Block(f"{panel.label}, by {panel.score.title}", header, rows))
@@ -132,7 +117,7 @@ def league_table(panels: list[Panel]) -> Table:
     for model in sorted(models, key=lambda model: (ranks[model], model)):
         own, rank = models[model], ranks[model]
         label = next(iter(own.values())).label
-        cells = [_cell(own[panel].curves) if panel in own else "not run" for panel in panels]
+        cells = [need_cell(own[panel].curves) if panel in own else "not run" for panel in panels]
         rows.append(
             [label, "n/a" if math.isinf(rank) else f"{rank:.1f}", parameters([*own.values()]), *cells]
         )
@@ -146,7 +131,7 @@ def league_table(panels: list[Panel]) -> Table:
             }
             row |= {
                 "rank": panel.ranked.get(line),
-                "needed": _cell(line.curves),
+                "needed": need_cell(line.curves),
                 "examples": numbers["needed"],
             }
             row |= {key: numbers[key] for key in ("low", "high", "largest_n", "score", "reached")}

@@ -90,6 +90,7 @@ class Panel:
     lines: list[Line]
     answer: Answer = Answer(Goal(DTW), ())
     asked: Score | None = None  # to lead; another does if the runs lack it
+    is_brief: bool = False  # the league's chapter stands for it, so it has no verdict or figure of its own
 
     def judge(self, goal: Goal, asked: Asked | None = None) -> None:
         """Works out the answer. On recordings, what tuning looked at counts towards a need."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from gil_lightning.question.rows import ranges
 from gil_lightning.question.statistics import ratio_range
 from gil_lightning.report.curves import Published, curves_grid, draw_curves
 from gil_lightning.report.figure import Picture
@@ -11,7 +12,7 @@ from gil_lightning.report.paths import PathPlot, drawing_picture, median_run, pl
 from gil_lightning.report.published import CITATION, SYSTEMS, Role, departures, published, system_of
 from gil_lightning.report.score_tables import records_of, spread
 from gil_lightning.report.table import Block, Table
-from gil_lightning.report.words import assignments, listed, number, ranges, summary_text
+from gil_lightning.report.words import assignments, listed, number, summary_text
 from gil_lightning.store.identity import variant
 
 MODELS = ("rnn", 0.0), ("transformer", 0.0)

@@ -34,6 +34,10 @@ class Block:
         header, *rows = map(list, zip([corner, *self.header[1:]], *self.rows, strict=True))
         return Block(self.title, header, rows)
 
+    def markdown(self) -> str:
+        header, *rows = ([markdown_text(cell) for cell in row] for row in (self.header, *self.rows))
+        return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
     def without_empty_columns(self) -> "Block":
         kept = [column for column in zip(self.header, *self.rows, strict=True) if any(column[1:])]
         header, *rows = map(list, zip(*kept, strict=True))
@@ -58,11 +62,8 @@ class Table:
     def markdown(self) -> str:
         parts = [f"# {markdown_text(self.title)}", markdown_text(self.caption)]
         for block in self.blocks:
-            header, *rows = ([markdown_text(cell) for cell in row] for row in (block.header, *block.rows))
             parts += [f"## {markdown_text(block.title)}"] if block.title else []
-            parts.append(
-                "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
-            )
+            parts.append(block.markdown())
         return "\n\n".join(parts) + "\n"
 
     def csv(self) -> str:

@@ -73,6 +73,9 @@ class Report:
         say()
         if self.contents and "verdict.png" in self.files:
             say(f"Answer: {self.folder / 'verdict.png'}")
+        if "standings.tex" in self.files:
+            say(f"League: {self.folder / 'standings.png'}")
+            say(f"LaTeX:  {self.folder / 'standings.tex'}")
         if self.plot:
             say(f"Plot:   {self.plot}")
         say(f"Report: {self.page}")

@@ -42,12 +42,16 @@ def scores(panel: Panel) -> list[Score]:
 
 
 def verdicts(panels: list[Panel], stored: Stored) -> list[Verdict]:
-    return [with_advice(verdict(panel), panel, stored) for panel in panels]
+    return [with_advice(verdict(panel), panel, stored) for panel in _in_full(panels)]
 
 
 def with_goal(panels: list[Panel]) -> list[Panel]:
     """The panels on which a model can have a need."""
     return [panel for panel in panels if panel.counts_examples]
+
+
+def _in_full(panels: list[Panel]) -> list[Panel]:
+    return [panel for panel in panels if not panel.is_brief]
 
 
 def _answered(panels: list[Panel]) -> list[Panel]:
@@ -63,18 +67,19 @@ def _by_score(panels: list[Panel]) -> list[tuple[Score, list[Panel]]]:
 
 
 def artifacts(panels: list[Panel]) -> Iterator[Picture | Table]:
+    judged, panels = with_goal(panels), _in_full(panels)
     if answered := _answered(panels):
         yield verdict_picture(answered)
         yield from swept_pictures(answered)
         yield needed_tables.verdict_table(answered)
-    if len({line.order for panel in with_goal(panels) for line in panel.lines}) > 1:
-        yield needed_tables.league_table(with_goal(panels))
+    if len({line.order for panel in judged for line in panel.lines}) > 1:
+        yield needed_tables.league_table(judged)
     yield from (needed_tables.pairs_table(panels), needed_tables.recipes_table(panels))
     for score, own in _by_score(panels):
         if curves := [panel for panel in own if not panel.is_drawing] or own * (score == DTW):
             yield curves_picture(curves, score)
         yield score_tables.score_table(own, score)
-    yield needed_tables.needed_table(with_goal(panels))
+    yield needed_tables.needed_table(judged)
     yield from paper_artifacts(panels)
     yield from (score_tables.all_scores_table(panels), score_tables.wins_table(panels))
     in_figure5 = figure5_panel(panels)
@@ -89,6 +94,7 @@ def artifacts(panels: list[Panel]) -> Iterator[Picture | Table]:
 
 def terminal_tables(panels: list[Panel]) -> list[Table]:
     """The leading scores, unless a search chose the amounts, and over three data or more the league."""
+    panels = _in_full(panels)
     typed = [panel for panel in panels if not any(line.curves.is_searched for line in panel.lines)]
     tables = [
         score_tables.score_table([panel for panel in own if panel.score.name == score.name], score)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -76,7 +77,6 @@ class View:
 
     def select(self, runs: list[StoredRun]) -> list[StoredRun]:
         """The runs that pass the filters. One without the setting stays, as a baseline under `lr=0.01`."""
-        kept = runs
         for key, text in self.filters.items():
             if not (present := [value for run in runs for value in _values(run, key)]):
                 keys = {key for run in runs for key in run.settings if not key.endswith(".kind")}
@@ -88,14 +88,15 @@ class View:
             if absent := [one for one in wanted if not any(_same(one, value) for value in present)]:
                 found = ", ".join(sorted(set(map(str, present))))
                 raise UserError(f"No run has {key}={absent[0]}. The study has {found}.")
-            kept = [
-                run
-                for run in kept
-                if not (own := _values(run, key)) or any(_same(a, b) for a in wanted for b in own)
-            ]
-        if not kept:
+        if not (kept := [run for run in runs if self.passes(run)]):
             raise UserError(f"No run has all of {self.filter_text}.")
         return kept
+
+    def passes(self, run: StoredRun) -> bool:
+        return all(
+            not (own := _values(run, key)) or any(_same(a, b) for a in _listed(text, own) for b in own)
+            for key, text in self.filters.items()
+        )
 
     @property
     def filter_text(self) -> str:
@@ -108,13 +109,13 @@ class View:
         for old in self.labels:
             if not any(old in (label, label.partition(", ")[0]) for label in known):
                 raise UserError(f"Nothing in the report is called {old}. It has {'; '.join(known)}.")
-        names = dict(zip(models, distinct(map(self._renamed, models.values())), strict=True))
-        for panel, label in zip(panels, distinct([self._renamed(p.label) for p in panels]), strict=True):
+        names = dict(zip(models, distinct(map(self.renamed, models.values())), strict=True))
+        for panel, label in zip(panels, distinct([self.renamed(p.label) for p in panels]), strict=True):
             panel.label = label
             for line in panel.lines:
                 line.label = names[line.config.kind, line.order]
 
-    def _renamed(self, label: str) -> str:
+    def renamed(self, label: str) -> str:
         name, comma, settings = label.partition(", ")
         return printable(self.labels.get(label, self.labels.get(name, name) + comma + settings))
 
@@ -138,8 +139,11 @@ def _values(run: StoredRun, key: str) -> list[object]:
 
 def _listed(text: str, present: list[object]) -> list[object]:
     """A filter's values. As in a sweep, commas part them and brackets hold a list."""
-    if text in present:
-        return [text]
+    return [text] if text in present else _parted(text)
+
+
+@cache
+def _parted(text: str) -> list[object]:
     try:
         return list(yaml.safe_load(f"[{text}]"))
     except yaml.YAMLError:

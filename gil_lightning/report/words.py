@@ -47,15 +47,8 @@ def span(values: Iterable[int]) -> str:
     return " to ".join(f"{value:,}" for value in dict.fromkeys(known[:1] + known[-1:])) or "n/a"
 
 
-def ranges(values: Iterable[int]) -> str:
-    """1, 2, 3, 4, 10 as "1–4, 10"."""
-    runs: list[list[int]] = []
-    for value in values:
-        if runs and value == runs[-1][-1] + 1:
-            runs[-1].append(value)
-        else:
-            runs.append([value])
-    return ", ".join(f"{r[0]}–{r[-1]}" if len(r) > 2 else ", ".join(map(str, r)) for r in runs)
+def ordinal(place: int) -> str:
+    return f"{place}{'th' if place // 10 % 10 == 1 else {1: 'st', 2: 'nd', 3: 'rd'}.get(place % 10, 'th')}"
 
 
 def printable(text: str) -> str:

@@ -39,6 +39,10 @@ class Joining(Generic[R]):
         self._opened: dict[str, ModelConfig] = {}  # each model with its digest, by the model as it was asked
         self._began = time.time(), _cpu_seconds()
 
+    @property
+    def keys(self) -> list[str]:
+        return [entry.key for entry in self.entries]
+
     def admit(self, requests: Sequence[R]) -> list[R]:
         """The requests that can run. Raises if a user's model, or every model, can take none of the data."""
         if not any(request.in_league for request in requests):

@@ -182,10 +182,14 @@ class Sweep:
         def report() -> None:
             from gil_lightning.report import write_report
 
-            write_report(self.study, only=names, typed=runs).show()
+            write_report(self.study, only=names, typed=runs, entered=self.joining.keys).show()
 
         with locked(self.study):
-            report_once(self.study, (sorted(names), sorted({repr(run.data) for run in runs})), report)
+            report_once(
+                self.study,
+                (sorted(names), sorted({repr(run.data) for run in runs}), self.joining.keys),
+                report,
+            )
         if len(folders) == 1:
             print(f"Run folder: {self.study / 'runs' / folders[0].path.name}")
 
