@@ -34,8 +34,8 @@ class Cell:
             return cls(entry.data, entry.run, Curves(goal, ()), excuse, entry.refused or entry.failed)
         own = [result for (_, amount), result in results.like(entry.run).items() if amount <= grid.most]
         curves = Curves(goal, own, searched=True)
-        errors = {seed: {} for seed in entry.seeds or (0,)} | curves.errors
-        met = ({amount: goal.allows(error) for amount, error in one.items()} for one in errors.values())
+        errors = [curves.errors.get(seed, {}) for seed in {*entry.seeds, *curves.errors} or {0}]
+        met = ({amount: goal.allows(error) for amount, error in one.items()} for one in errors)
         is_unfinished = any(next_amount(curve, grid) is not None for curve in met)
         return cls(entry.data, entry.run, curves, "unfinished" * is_unfinished)
 

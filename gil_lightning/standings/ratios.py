@@ -103,7 +103,7 @@ def _median(logs: Iterable[_Log]) -> _Log:
 
 def _ratio(logs: Sequence[_Log], k: int, level: float, samples: int) -> Ratio:
     low, high = sorted(log.low for log in logs)[k - 1], sorted(log.high for log in logs)[-k]
-    return Ratio(*map(math.exp, (_median(logs).value, low, high)), level, samples)  # type: ignore[call-arg]
+    return Ratio(math.exp(_median(logs).value), math.exp(low), math.exp(high), level, samples)
 
 
 def _rank_sum_statistic(first: int, second: int) -> tuple[int, float]:

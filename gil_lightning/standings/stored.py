@@ -107,10 +107,8 @@ class League:
 
 def _terms(run: RunConfig) -> dict[str, object]:
     """The settings that all models share on one data. Every engine computes the same."""
-    own = ("model", "engine", *SHARED_WITH_MODEL)
+    own = ["model", "engine", *SHARED_WITH_MODEL] + ["recipe", "objective"] * (not run.trains_network)
     settings = shared_settings(run) | {f"{role}.revision": n for role, n in run.revisions.items()}
-    if not run.trains_network:
-        own += ("recipe", "objective")
     return {k: v for k, v in settings.items() if k.partition(".")[0] not in own} | {"rank_by": run.rank_by}
 
 

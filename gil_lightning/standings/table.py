@@ -9,7 +9,7 @@ import numpy as np
 
 from gil_lightning.question.estimate import Crossing, median_crossing
 from gil_lightning.standings.cell import Cell
-from gil_lightning.standings.ratios import Crossings, Ratio, paired_ratio, unpaired_ratio
+from gil_lightning.standings.ratios import Crossings, Ratio, paired_ratio, system_of, unpaired_ratio
 from gil_lightning.standings.systems import SYSTEMS
 
 KINDS = tuple(dict.fromkeys(system.kind for system in SYSTEMS.values()))
@@ -105,7 +105,7 @@ class Standings:
     def twin_ratio(self, model: str, kind: str) -> Ratio:
         """How many times as much it needs on noisy or partly observed data as on their clean twins."""
         own = self.crossings[model]
-        twins = {name: twin for name in self.kinds[kind].data if (twin := SYSTEMS[name].twin) in own}
+        twins = {name: system_of(name) for name in self.kinds[kind].data if system_of(name) in own}
         return paired_ratio({name: own[name] for name in twins}, {name: own[twins[name]] for name in twins})
 
     def chaos_ratio(self, model: str) -> Ratio:
