@@ -44,7 +44,7 @@ hydra:
 def exported(studies: Sequence[Path], old: League) -> str:
     """The content of league.jsonl."""
     cells: dict[tuple[str, str], Cell] = {}
-    searches, cpu_seconds = [], 0.0
+    asked_for, cpu_seconds = {}, 0.0
     for study in studies:
         runs, asked = read_study(study)[0], Entries.read(study)
         results, cpu_seconds = (
@@ -54,8 +54,9 @@ def exported(studies: Sequence[Path], old: League) -> str:
         for entry in asked.entries:
             is_ours = entry.run.model.kind == entry.run.model.name and entry.run.n_points
             if is_ours and (cell := Cell.of(entry, results)).excuse != "unfinished":
-                cells[entry.data, entry.run.model.name] = cell
-                searches += [entry.search] * (entry.search not in searches)
+                key = entry.data, entry.run.model.name  # the latest entry stands
+                cells[key], asked_for[key] = cell, entry.search
+    searches = list({repr(search): search for search in asked_for.values()}.values())
     if len(searches) != 1:
         raise UserError(f"The studies must hold finished searches of one kind, and they hold {searches}.")
     if old.search == searches[0]:

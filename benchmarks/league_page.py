@@ -72,7 +72,7 @@ def _harder(families: Standings, kind: str) -> Iterator[str]:
         against = "on systems with a point or a cycle" if kind == "chaotic" else "without it"
         yield f"{_capital(_factors(changed, f' as {against}'))}."
     if lost:
-        yield f"None of these {len(own.data)} data is solved by {listed(map(_the, lost))}."
+        yield f"{_capital(listed(map(_the, lost)))} solved none of these {len(own.data)} data."
     if (behind := _behind(own)) and behind.keys() - lost:
         nearest = next(family for family in behind if family not in lost)
         yield f"Here {_lead(own, behind)}; {_factors({nearest: behind[nearest]})}."
@@ -93,7 +93,7 @@ def _the(family: str) -> str:
 
 
 def _verb(verb: str, family: str) -> str:
-    return verb + "s" * (not family.endswith("s"))
+    return verb + "s" * (not family.endswith(("networks", "Transformers")))
 
 
 def _mark(cell: Cell) -> str:
@@ -130,6 +130,7 @@ def page(league: League) -> str:
     standings, cells = stored_standings(league), league.cells
     models = list(dict.fromkeys([*standings.mean_ranks, *league.models]))
     closed = [need for cell in cells if cell.state == "met" and (need := cell.curves.need)]
+    floored = sum(need.low == 1 for need in closed)
     able = [cell for cell in cells if cell.state != "refused"]
     short, runs = quality(standings), [cell.run for cell in cells]
     values = {
@@ -153,7 +154,7 @@ def page(league: League) -> str:
         "kinds": _systems(league).markdown(),
         "closed": f"{len(closed)} of the {len(cells)} cells ({len(closed) / len(cells):.0%})",
         "closed_of_able": f"{len(closed) / len(able):.0%}",
-        "at_floor": sum(need.low == 1 for need in closed),
+        "at_floor": f" The low end of {floored} is below the fewest points that can be run." * bool(floored),
         "level": f"{min((need.level for need in closed), default=math.nan):.0%}",
         "short": listed(short_league(standings)),
         "correlation": f"{short.correlation:.2f}",

@@ -165,7 +165,7 @@ def test_the_export_joins_studies_and_keeps_what_still_holds(tmp_path, league):
 def test_the_page_claims_only_what_its_intervals_support(whole):
     said = " ".join(league_page.findings(standings := stored_standings(whole)))
     assert "Over all data, polynomial regression needs least" in said
-    assert "`transformer` needs" in said and "None of these 6 data is solved by polynomial regression" in said
+    assert "`transformer` needs" in said and "Polynomial regression solved none of these 6 data" in said
     same = Standings(dict.fromkeys(standings.crossings, needs(**dict.fromkeys(SYSTEMS, 100))))
     assert not [*league_page.findings(same)]
 
@@ -293,3 +293,16 @@ def test_a_failed_run_costs_only_its_cell(in_process, league):
     found = gil.examples_needed({"fussy": Fussy(), "sindy": "sindy"}, "league/rossler", seed=0)
     assert "A run failed on rossler, which counts as not solved" in found.attrs["verdict"]
     assert set(found.state[found.model == "fussy"]) == {"failed"}
+
+
+def test_a_search_starts_where_a_regression_has_enough_points(in_process):
+    found = gil.examples_needed({"arx": "arx"}, "point", n_points="auto", goal="90%", seed=0, steps=20)
+    assert found.needed[1] == 9  # its eight lags, and a point to predict
+
+
+def test_recordings_are_added_beside_the_league(cli, league, save):
+    time = np.arange(300) / 10
+    file = save("x,y\n" + "".join(f"{np.cos(t):.5f},{np.sin(t):.5f}\n" for t in time))
+    grids = "hydra.sweeper.grids=['data=league/hopf']"
+    said = cli("experiment=league_short", "model=sindy,stable", "seed=0", grids, f"data.path={file}")
+    assert "sindy (yours) in the league: it ranks" in said and "a.csv: the goal is" in said

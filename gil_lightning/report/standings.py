@@ -254,9 +254,13 @@ def _verdict(entrant: Entrant, field: Field | None, league: League) -> Verdict:
     standings = field.standings
     count = len(standings.data)
     over = f"all {count} data" if count == len(league.data) else f"{count} of the {len(league.data)} data"
+    over += f", with {counted(len(field.seeds), 'seed')}"
+    shared = "joint " * ([*standings.mean_ranks.values()].count(standings.mean_ranks[name]) > 1)
+    text = f"it ranks {shared}{ordinal(standings.place(name))} of {len(standings.crossings)} on {over}"
     text = (
-        f"it ranks {ordinal(standings.place(name))} of {len(standings.crossings)} on {over}, "
-        f"with {counted(len(field.seeds), 'seed')}, and solves {standings.solved(name)}."
+        f"{text}, and solves {solved}."
+        if (solved := standings.solved(name))
+        else f"it solves nothing on {over}."
     )
     ratios = {model: standings.ratio(model, name) for model in standings.mean_ranks if model != name}
     sentences = [*_rivals(name, ratios), *_strengths(name, standings)]

@@ -71,7 +71,8 @@ def record_entries(study: Path, entries: Iterable[Entry], cpu_seconds: float = 0
         old = Entries()
         with suppress(DamagedFile):  # typing the command again mends it
             old = Entries.read(study)
-        merged = list({entry.key: entry for entry in (*old.entries, *entries)}.values())
+        new = {entry.key: entry for entry in entries}
+        merged = [*(entry for entry in old.entries if entry.key not in new), *new.values()]
         if cpu_seconds or merged != old.entries:  # an untouched study keeps its report
             content = {"cpu_seconds": old.cpu_seconds + cpu_seconds, "entries": [e.as_dict() for e in merged]}
             write_atomically(study / FILE, json.dumps(content) + "\n")

@@ -171,7 +171,7 @@ class Search:
     def _say_if_capped(self, one: _Progress) -> None:
         """Tells of seeds whose search was ended by a setting, while the data had more to give."""
         request, grid = one.request, one.question.grid
-        if not (grid and grid.is_capped and (answer := one.question.answer(self.results))):
+        if request.system or not (grid and grid.is_capped and (answer := one.question.answer(self.results))):
             return
         if (curves := answer.leader) is None:  # it diverged or did not fit, which more data does not mend
             return
