@@ -10,7 +10,7 @@ from gil_lightning.engines.fused.back.code import FLAGS, Variable, Vec
 from gil_lightning.engines.fused.back.formulas import LOG2_E, absorb, exp2, fraction
 from gil_lightning.engines.fused.back.machine import LANES, REGISTERS
 from gil_lightning.engines.fused.back.routine import Array, Routine
-from gil_lightning.engines.fused.back.shuffles import sum_each
+from gil_lightning.engines.fused.back.shuffles import transpose
 from gil_lightning.engines.fused.graph import Node
 
 LARGEST_SUM = 2.0**60
@@ -18,18 +18,9 @@ TOGETHER = 4  # keys in flight, which hides the latency of each one's long chain
 
 
 def scratch_vectors(node: Node, blocks: int) -> int:
-    """The backward pass's rows, then the numerators: [head][block][key in reach]."""
-    reach = min(blocks, _reach(node) + 1)
-    return blocks * (_row(node) + len(node.args[0].places) * reach * LANES)
-
-
-def _is_crowded(node: Node) -> bool:
-    """Whether a key, a value and their gradients overflow the registers."""
-    return 2 * (node.args[0].places.shape[1] + node.args[2].places.shape[1]) + 4 > REGISTERS
-
-
-def _row(node: Node) -> int:
-    return 2 * node.args[0].places.shape[1] + node.args[2].places.shape[1] + 1 + LANES * _is_crowded(node)
+    """The gradients of one block's scores and result, then the numerators: [head][block][key in reach]."""
+    heads, out = node.args[2].places.shape
+    return out + blocks * LANES * (1 + heads * min(blocks, _reach(node) + 1))
 
 
 def _reach(node: Node) -> int:
@@ -50,7 +41,7 @@ class _Attention:
         self.q, self.k, self.v = map(code.anywhere, node.args[:3])
         (self.heads, self.size), self.out = node.args[0].places.shape, node.args[2].places.shape[1]
         self.y, self.blocks, self.pad = code.anywhere(node.whole), code.given("blocks"), code.given("pad")
-        self.drops, self.row = len(node.args) > 3, _row(node)
+        self.drops = len(node.args) > 3
         self.scratch = code.given(f"scratch{code.memory.attending.index(node)}")
         self.spans, self.reach = code.given("spans"), code.whole("smin", code.given("reach"), _reach(node))
 
@@ -62,13 +53,11 @@ class _Attention:
     def numerators(self, head: Any, block: Any) -> str:
         code, reach = self.code, self.reach
         first = (self.blocks * head + block) * (reach + 1) + reach - block
-        return code.at(self.scratch, (first * LANES + self.blocks * self.row) * LANES)
+        return code.at(self.scratch, ((first + self.blocks) * LANES + self.out) * LANES)
 
     def scalars(self, of: Any, head: Any, place: Any, count: int, later: int = 0) -> list[Vec]:
         """A key or a value, in every lane."""
-        return self.in_lane(of(place // LANES), head, (place & (LANES - 1)) + later, count)
-
-    def in_lane(self, array: Array, head: Any, lane: Any, count: int) -> list[Vec]:
+        array, lane = of(place // LANES), (place & (LANES - 1)) + later
         return [self.code.load(array.pointer, array.index((head, d)) * LANES + lane, 1) for d in range(count)]
 
 
@@ -142,53 +131,50 @@ def attend(code: Routine, nodes: list[Node]) -> None:
 
 
 class _Backward(_Attention):
-    """A row of scratch holds a block's q, dy and dq, then -(dy . y).
-
-    Where the registers are crowded, the gradients of the scores for one block of keys come first, in a pass
-    of their own, and end the row.
+    """The queries' gradient is summed over keys, one by one. The keys' and the values' are summed over
+    queries, so their weights are first turned, to put keys in the lanes.
     """
 
-    def run(self, node: Node, head: Any) -> None:
+    def run(self, node: Node, head: Any, block: Any) -> None:
         code, size, out, heads = self.code, self.size, self.out, self.heads
-        dy, result = code.anywhere(node.args[-1]), code.anywhere(node.whole)
-        with code.loop(0, self.blocks) as block:
-            y = self.y(block)
-            inverse = y.get(heads * out + head)
-            scaled = [dy(block).get(head, d) * inverse for d in range(out)]
-            along = dot(scaled, [y.get(head * out + d) for d in range(out)])
-            queries = [self.q(block).get(head, d) for d in range(size)]
-            self._put(block, 0, [*queries, *scaled, *[code.vec(0)] * size, -along])
-        squares = code.stack((size + out) * LANES)  # [dk and dv][key], each a vector over queries
-        with code.loop(0, self.blocks) as block:
-            if _is_crowded(self.node):
-                self._queries(head, block)
-            with code.loop(0, LANES) as lane:
-                for i, each in enumerate(self._key(head, block, lane)):
-                    code.store(squares, each.value, (i * LANES + lane) * LANES)
-            for first, count, to, factor in (
-                (0, size, heads * size, self.scale),
-                (size, out, 2 * heads * size, 1),
+        given, y, result = code.anywhere(node.args[-1])(block), self.y(block), code.anywhere(node.whole)
+        first, numerators = self.first_key(block * LANES), self.numerators(head, block)
+        inverse = y.get(heads * out + head)
+        shares = Array(code, self.scratch, LANES, self.blocks * LANES, (0, 1))
+        for d in range(out):
+            shares.set(0, d, value=given.get(head, d) * inverse)
+            result(block).set(2 * heads * size + head * out + d, value=code.vec(0))
+        dy = [shares.get(0, d) * self.scale for d in range(out)]
+        along = -dot(dy, [y.get(head * out + d) for d in range(out)])
+        dq = [Variable(code, 0) for _ in range(size)]
+        with code.loop(first & -TOGETHER, (block + 1) * LANES, TOGETHER) as place:
+            for u in range(TOGETHER):
+                weight = code.load(numerators, (place + u) * LANES)
+                d_score = self._d_score(weight, dy, along, self.scalars(self.v, head, place, out, u))
+                code.store(self.scratch, d_score, (place + u) * LANES)
+                for each, key in zip(dq, self.scalars(self.k, head, place, size, u), strict=True):
+                    each.value = d_score.fma(key, each.value)
+        for d, each in enumerate(dq):
+            result(block).set(head * size + d, value=each.value)
+            result(block).set((heads + head) * size + d, value=code.vec(0))
+        with code.loop(first // LANES, block + 1) as earlier:
+            places = code.ints("add", code.integers(earlier * LANES), code.lane_numbers)
+            is_seen = Vec(code, code.ints("icmp sge", places, code.integers(first)))
+            for source, factors, count, to in (
+                (self.scratch, self.q(block), size, heads * size),
+                (numerators, shares, out, 2 * heads * size),
             ):
-                with code.loop(0, count) as d:
-                    total = sum_each(
-                        [code.load(squares, ((first + d) * LANES + i) * LANES) for i in range(LANES)]
-                    )
-                    result(block).set(to + head * count + d, value=total * factor)
-            for d, dq in enumerate(self._part(block, size + out, size)):
-                result(block).set(head * size + d, value=dq * self.scale)
-
-    def _part(self, later: Any, first: Any, count: int) -> list[Vec]:
-        return [self.code.load(self.scratch, (later * self.row + first + i) * LANES) for i in range(count)]
-
-    def _put(self, later: Any, first: Any, values: list[Vec]) -> None:
-        for i, value in enumerate(values):
-            self.code.store(self.scratch, value, (later * self.row + first + i) * LANES)
-
-    def _end(self, place: Any) -> Any:
-        """The block after the last one whose queries see that key."""
-        end = self.code.integer(self.spans, self.blocks * LANES + place, "i32")
-        end = self.code.whole("smin", end, place + self.window) if self.window else end
-        return (end + LANES - 1) // LANES
+                weights = [code.load(source, (earlier * LANES + key) * LANES) for key in range(LANES)]
+                turned = transpose(list(map(self._kept, weights)) if source is numerators else weights)
+                for tile in code.tiles(count, REGISTERS // 5):
+                    for d, _ in tile:
+                        at = factors.index((head, d)) * LANES
+                        row = [code.load(factors.pointer, at + query, 1) for query in range(LANES)]
+                        total = dot(turned[::2], row[::2]) + dot(turned[1::2], row[1::2])
+                        before = result(earlier).get(to + head * count + d)
+                        result(earlier).set(
+                            to + head * count + d, value=is_seen.choose(before + total, before)
+                        )
 
     def _kept(self, weight: Vec) -> Vec:
         return (weight < 0).choose(0, weight) if self.drops else weight
@@ -198,48 +184,8 @@ class _Backward(_Attention):
             return dot(dy, v).fma(self._kept(weight), weight.call("fabs") * along)
         return dot(dy, v, along) * weight
 
-    def _queries(self, head: Any, block: Any) -> None:
-        code, size, out, start = self.code, self.size, self.out, block * LANES
-        k, v = self.k(block), self.v(block)
-        with code.loop(block, self._end(start + LANES - 1)) as later:
-            dy, [along] = self._part(later, size, out), self._part(later, 2 * size + out, 1)
-            dq = [Variable(code, x) for x in self._part(later, size + out, size)]
-            numerators = self.numerators(head, later)
-            first = self.first_key(later * LANES)
-            with code.loop(code.whole("smax", (first & -TOGETHER) - start, 0), LANES, TOGETHER) as lane:
-                lanes = [lane + u for u in range(TOGETHER)]
-                weights = [code.load(numerators, (start + at) * LANES) for at in lanes]
-                d_scores = [
-                    self._d_score(weight, dy, along, self.in_lane(v, head, at, out))
-                    for weight, at in zip(weights, lanes, strict=True)
-                ]
-                self._put(later, lane + 2 * size + out + 1, d_scores)
-                for d_score, at in zip(d_scores, lanes, strict=True):
-                    for each, key in zip(dq, self.in_lane(k, head, at, size), strict=True):
-                        each.value = d_score.fma(key, each.value)
-            self._put(later, size + out, [each.value for each in dq])
-
-    def _key(self, head: Any, block: Any, lane: Any) -> list[Variable]:
-        code, size, out, place = self.code, self.size, self.out, block * LANES + lane
-        k, v = self.in_lane(self.k(block), head, lane, size), self.in_lane(self.v(block), head, lane, out)
-        dk, dv = ([Variable(code, 0) for _ in range(count)] for count in (size, out))
-        with code.loop(block, self._end(place)) as later:
-            weight, dy = code.load(self.numerators(head, later), place * LANES), self._part(later, size, out)
-            if _is_crowded(self.node):
-                [d_score] = self._part(later, lane + 2 * size + out + 1, 1)
-            else:
-                d_score = self._d_score(weight, dy, self._part(later, 2 * size + out, 1)[0], v)
-            for each, value in zip(dv, dy, strict=True):
-                each.value = value.fma(self._kept(weight), each.value)
-            for d, each in enumerate(dk):
-                each.value = d_score.fma(self._part(later, d, 1)[0], each.value)
-                if not _is_crowded(self.node):
-                    [dq] = self._part(later, size + out + d, 1)
-                    self._put(later, size + out + d, [d_score.fma(k[d], dq)])
-        return dk + dv
-
 
 def attend_back(code: Routine, nodes: list[Node]) -> None:
     backward = _Backward(code, nodes[0].args[-2].node)
-    with code.loop(backward.heads - 1, -1, -1) as head:  # the last head is the likeliest to be in cache
-        backward.run(nodes[0], head)
+    with code.loop(backward.heads - 1, -1, -1) as head, code.loop(0, backward.blocks) as block:
+        backward.run(nodes[0], head, block)  # the last head is the likeliest to be in the cache
