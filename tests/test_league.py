@@ -16,10 +16,12 @@ from torch import nn
 import gil_lightning as gil
 from benchmarks import league as export
 from benchmarks import league_page
+from gil_lightning.api.arguments import asked_data
 from gil_lightning.question.estimate import Crossing
 from gil_lightning.question.results import Results
 from gil_lightning.question.search import Grid
 from gil_lightning.report import View, read_answers, write_report
+from gil_lightning.report.standings import LeagueChapter
 from gil_lightning.standings import stored
 from gil_lightning.standings.cell import Cell
 from gil_lightning.standings.field import stored_standings
@@ -28,6 +30,7 @@ from gil_lightning.standings.short import short_league
 from gil_lightning.standings.stored import League, league_text
 from gil_lightning.standings.systems import SYSTEMS
 from gil_lightning.standings.table import KINDS, Standings
+from gil_lightning.store import read_study
 from gil_lightning.utils.errors import UserError
 
 FEW = ["sink", "spiral", "hopf", "selkov", "rossler", "chua", "tanks", "lorenz_x"]
@@ -192,6 +195,8 @@ def test_a_model_is_ranked_among_the_stored_ones(tmp_path, league):
     assert [file for file in report.files if file.endswith(".png")] == ["standings.png"]
     assert r"2 & a\_b \& 100\% & " in (report.folder / "standings.tex").read_text()
     assert "a_b &amp; 100% in the league" in report.page.read_text()
+    one = LeagueChapter.read(tmp_path, read_study(tmp_path)[0], View.parse(filters=["data=league/chua"]))
+    assert "on 1 of the 8 data" in one.verdicts()[0].text
     rows = read_answers(tmp_path)[0]
     assert {row["data"] for row in rows} == {*FEW} and [*rows[0]] == [*gil.league().columns]
 
@@ -254,6 +259,16 @@ def test_the_league_is_read_without_torch():
 def test_the_leagues_data_are_options_that_a_plain_glob_leaves_out():
     assert [run.data.name for run in planned("data=glob(lo*)")] == ["lorenz"]
     assert len(planned("data=glob(league/lo*)")) == 3
+
+
+def test_python_asks_for_the_data_and_settings_of_the_experiment():
+    asked, runs = (
+        asked_data("league_short", {"seed": 3}),
+        planned("experiment=league_short", "model=gru", "seed=3"),
+    )
+    assert [name for name, _ in asked] == [f"league/{run.data.name}" for run in runs] and len(runs) == 8
+    assert asked[0][1]["seed"] == 3 and len(every := asked_data("league", {})) == len(SYSTEMS)
+    assert every[0][1]["seed"] == [*range(9)] and every[0][1]["n_points"] == "auto"
 
 
 class Planar(nn.Linear):

@@ -22,7 +22,8 @@ from gil_lightning.data.summary import DataSummary
 from gil_lightning.question.request import AUTO, AXES, SWEEP_KEYS, Request, SearchSettings, asked_unit, run_of
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES, Changes
-from gil_lightning.standings.joining import EXPERIMENTS, system_named
+from gil_lightning.standings.joining import EXPERIMENTS
+from gil_lightning.standings.systems import system_named
 from gil_lightning.store.files import write_atomically
 from gil_lightning.sweep.configs import CONF, open_configs
 from gil_lightning.sweep.grid import experiment_grids, options

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from gil_lightning.api.arguments import asked_data, data_section, is_league, requests_of
 from gil_lightning.question.request import Request
-from gil_lightning.standings.joining import Joining, system_named
+from gil_lightning.standings.joining import Joining
+from gil_lightning.standings.systems import system_named
 from gil_lightning.store.lock import locked
 from gil_lightning.utils import rules
 from gil_lightning.utils.errors import Stopped, UserError

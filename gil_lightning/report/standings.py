@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
+from gil_lightning.question.estimate import LEVEL
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.results import Results, curve_key
 from gil_lightning.report.figure import Picture
@@ -268,6 +269,7 @@ def _verdict(entrant: Entrant, field: Field | None, league: League) -> Verdict:
     meaning = f"Each number is that model's need over that of {name}, as the median over {samples}."
     if levels := [round(100 * ratio.level) for ratio in ratios.values() if ratio.level]:
         meaning += f" The brackets are {span(levels)}% intervals."
+        meaning += f" Telling two apart takes {LEVEL:.0%}, so more {samples}." * (min(levels) < 100 * LEVEL)
     return Verdict(title, text, sentences, [meaning, *notes])
 
 

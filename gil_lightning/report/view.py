@@ -13,6 +13,7 @@ from gil_lightning.question.goal import Goal
 from gil_lightning.report.panel import DTW, Panel
 from gil_lightning.report.words import distinct, printable
 from gil_lightning.scores import SCORES, Score, score_named
+from gil_lightning.standings.systems import system_named
 from gil_lightning.store import StoredRun
 from gil_lightning.store.asked import Asked
 from gil_lightning.store.study import leading_scores
@@ -53,6 +54,8 @@ class View:
                 raise UserError(f"{text} is no filter. Write KEY=VALUE, as in model=gru,rnn.")
         chosen: dict[str, str] = {}
         for key, _, values in (text.partition("=") for text in filters):
+            if key == "data":  # the league's data go by their names, and are typed with their folder
+                values = ",".join(system_named(one) or one for one in values.split(","))
             chosen[key] = f"{chosen[key]},{values}" if key in chosen else values
         named, _, amount = (goal or "").rpartition("=")
         names = {

@@ -12,20 +12,12 @@ from gil_lightning.question.question import Question
 from gil_lightning.question.request import AUTO, Request
 from gil_lightning.question.results import curve_key
 from gil_lightning.standings.entries import Entry, record_entries
-from gil_lightning.standings.systems import SYSTEMS
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import values_of
 from gil_lightning.workers.session import Session
 
 EXPERIMENTS = ("league", "league_short")
-FOLDER = "league/"  # of the league's data, within conf/data
 R = TypeVar("R", bound=Request)
-
-
-def system_named(option: str) -> str:
-    """The name in `SYSTEMS` that an option such as league/rossler stands for, or else the empty text."""
-    name = option.removeprefix(FOLDER)
-    return name if name != option and name in SYSTEMS else ""
 
 
 class Joining(Generic[R]):

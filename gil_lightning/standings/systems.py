@@ -24,3 +24,9 @@ SYSTEMS = {
     **{f"{twin}_noisy": System("noisy", twin) for twin in _TWINS},
     **{f"{twin}_x": System("partly observed", twin) for twin in _TWINS},
 }
+
+
+def system_named(option: str) -> str:
+    """The name in `SYSTEMS` that an option such as league/rossler stands for, or else the empty text."""
+    name = option.removeprefix("league/")
+    return name if name != option and name in SYSTEMS else ""

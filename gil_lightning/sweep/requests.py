@@ -11,7 +11,8 @@ from gil_lightning.question import tuning
 from gil_lightning.question.request import AUTO, AXES, Request, SearchSettings
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import Changes
-from gil_lightning.standings.joining import EXPERIMENTS, system_named
+from gil_lightning.standings.joining import EXPERIMENTS
+from gil_lightning.standings.systems import system_named
 from gil_lightning.sweep.overrides import MAX_RUNS, as_text, too_many
 from gil_lightning.sweep.point import Point
 from gil_lightning.utils.rules import keys_of, values_of
