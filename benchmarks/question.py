@@ -21,7 +21,7 @@ def measure(cores: set[int], jax: list[Path], short: bool) -> None:
 
         question = f"{QUESTION} seed=0,...,{3 if short else 8}"
         with on_cores(cores):
-            gil(f"{MODEL} data=cyclic recipe=fit n_points=64", "warm")
+            gil(question, "warm")
             one, two = (gil(f"{question} workers={count}", f"workers{count}") for count in (1, 2))
         alone, together = (results_of(folder / "multirun" / f"workers{count}") for count in (1, 2))
         spans = [runs[-1][0] - runs[0][0] + runs[0][1] for runs in (alone, together)]

@@ -2,7 +2,7 @@
 
 import shlex
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, groupby
 from pathlib import Path
 
 import numpy as np
@@ -110,6 +110,14 @@ def searched(study, error, args):
     assert not search.open
     runs = session.runs.values()
     return *([run for run in runs if run.scored_on == on] for on in ("validation", "test")), search.tunings
+
+
+def test_questions_are_taken_up_data_by_data(tmp_path, monkeypatch):
+    monkeypatch.setattr("gil_lightning.workers.search.RUNS_A_WORKER", 1)
+    args = "model=nearest,nvar data=point,duffing n_seq=auto max_n=4 data.steps=10"
+    _, scored, _ = searched(tmp_path, lambda run: 0.25 / run.n_seq, args)
+    assert [name for name, _ in groupby(run.data.name for run in scored)] == ["point", "duffing"]
+    assert len({(run.model.name, run.data.name) for run in scored if run.n_seq == 3}) == 4
 
 
 @pytest.mark.slow

@@ -27,6 +27,7 @@ class Fitting:
         self._fit: Fit | None = None
         self._left: tuple[list[str], torch.Tensor, object] | None = None  # the model, after the last call
         self._warned: set[str] = set()
+        self._compiling = 0.0  # seconds of this call, which do not count as training
 
     def begin(self, module: "Forecaster") -> None:
         """Before a Trainer's fit. On other data than before, the recipe starts anew from these weights."""
@@ -38,9 +39,9 @@ class Fitting:
         history, fit = module.history, self._fit or self._start(module)
         if module.counts_batches:
             self._follow_model(module, fit)
-        began = time.perf_counter()
+        began, self._compiling = time.perf_counter(), 0.0
         losses = fit.advance(min(until, module.total_steps) - history.step)
-        history.seconds += time.perf_counter() - began
+        history.seconds += time.perf_counter() - began - self._compiling
         finite = np.nan_to_num(losses, nan=LARGEST, posinf=LARGEST)  # one stage's failure is not the fit's
         history.add_losses(finite, 2 * USUAL_FIT_STEPS)  # so that the curve of a long fit stays thin
         history.stopped = None
@@ -64,7 +65,9 @@ class Fitting:
 
         def engine_for(learner: Learner) -> Minimiser:
             planned = None if module.planned_engine == "packed" else module.planned_engine
+            began = time.perf_counter()
             name, engine = start_engine(module.settings.engine, planned, [learner], module.device, warn)
+            self._compiling += time.perf_counter() - began
             module.history.engine = module.history.engine or name
             return cast(Minimiser, engine)
 
