@@ -23,8 +23,9 @@ def run(method, function, count):
     return method
 
 
-@pytest.mark.parametrize("dense", [17, 0])
-def test_each_direction_is_that_of_the_plain_formula(dense):
+@pytest.mark.parametrize(("dense", "small"), [(17, 17), (17, 0), (0, 0)], ids=["matrix", "list", "limited"])
+def test_each_direction_is_that_of_the_plain_formula(dense, small, monkeypatch):
+    monkeypatch.setattr(quasi_newton, "SMALL", small)  # the list becomes a matrix after five updates
     method, pairs = QuasiNewton.at(np.zeros(17), np.zeros(17), 0, dense), []
     run(method, squares, 1)
     while len(pairs) < 8:

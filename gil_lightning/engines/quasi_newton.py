@@ -1,7 +1,8 @@
 """BFGS, handed one loss and gradient at a time so that every engine can drive it.
 
-Up to `DENSE` weights it keeps the whole inverse Hessian H. Past that it is L-BFGS, whose memory is linear in
-the weights. The line search meets the weak Wolfe conditions (Nocedal and Wright, 2006, chapters 3, 6 and 7).
+Up to `DENSE` weights it keeps the whole inverse Hessian H: as the list of its updates while that is quicker
+to read, and then as a matrix. Past that it is L-BFGS, whose memory is linear in the weights.
+The line search meets the weak Wolfe conditions (Nocedal and Wright, 2006, chapters 3, 6 and 7).
 The routines are in one file because Numba's cache misses edits to a callee in another.
 """
 
@@ -16,7 +17,7 @@ from numba.extending import intrinsic
 
 from gil_lightning.utils.compile_cache import cached_by_source
 
-DENSE = 2500
+DENSE, SMALL = 2500, 700  # weights. The matrix of a small model stays in the cache
 PAIRS, PAIRS_FLOATS = 100, 2 * 10**7  # L-BFGS keeps so many steps, or as many as fit in so many floats
 FIRST_SCALE = 0.01  # of H, before any curvature is known
 ARMIJO, CURVATURE, TRIES = 1e-4, 0.9, 20
@@ -35,7 +36,7 @@ class QuasiNewton(NamedTuple):
     scalars: np.ndarray
     vectors: np.ndarray
     matrix: np.ndarray  # the lower triangle of H, row after row; empty under L-BFGS
-    pairs: np.ndarray  # L-BFGS's steps and changes of gradient, [2, kept, weights]
+    pairs: np.ndarray  # [2, kept, weights]: the s and u of H's first updates, or L-BFGS's latest s and y
 
     @staticmethod
     def at(weights: np.ndarray, decay: np.ndarray, floor: float, dense: int = DENSE) -> "QuasiNewton":
@@ -44,8 +45,8 @@ class QuasiNewton(NamedTuple):
         scalars, vectors = np.zeros(TRIED + 1), np.zeros((CORRECTION + 1, size))
         scalars[[FLOOR, VALUE, LOSS]] = floor, np.inf, np.inf
         vectors[[WEIGHTS, TRIAL, DECAY]] = weights, weights, decay
-        kept = 0 if size <= dense else max(3, min(PAIRS, PAIRS_FLOATS // (2 * size)))
-        matrix = np.zeros(0 if kept else size * (size + 1) // 2, np.float32)
+        kept = max(3, min(PAIRS, PAIRS_FLOATS // (2 * size))) if size > dense else size // 3 * (size > SMALL)
+        matrix = np.zeros(0 if size > dense else size * (size + 1) // 2, np.float32)
         return QuasiNewton(scalars, vectors, matrix, np.zeros((2, kept, size), np.float32))
 
     def tell(self, loss: float, gradient: np.ndarray) -> None:
@@ -82,7 +83,7 @@ def _native(function: Any) -> Any:
 
 @_native
 def _dot(a: Any, b: Any) -> float:
-    total = 0.0
+    total = a.dtype.type(0)
     for i in range(len(a)):
         total += a[i] * b[i]
     return total
@@ -121,17 +122,54 @@ def _times_matrix(matrix: Any, s: Any, u: Any, g: Any) -> Any:
 
 
 @_native
-def _dense_direction(vectors: Any, matrix: Any, updates: int, s: Any, y: Any, g: Any) -> None:
-    """Sets the direction to -H g, for H after the BFGS update, which the matrix takes at its next pass."""
+def _times_updates(steps: Any, corrections: Any, g: Any, backwards: bool) -> Any:
+    """H g, for H as the list of its updates. Every other call goes `backwards`, to begin in the cache."""
+    product = _single(g, FIRST_SCALE)
+    for turn in range(len(steps)):
+        k = len(steps) - 1 - turn if backwards else turn
+        s, u, sg, ug = steps[k], corrections[k], np.float32(0), np.float32(0)
+        for j in range(len(g)):
+            sg += s[j] * g[j]
+            ug += u[j] * g[j]
+        for j in range(len(g)):
+            product[j] += ug * s[j] + sg * u[j]
+    return product
+
+
+@_native
+def _fill_matrix(matrix: Any, steps: Any, corrections: Any) -> None:
+    """Sets the matrix to H after those updates, eight rows at a time."""
+    size = steps.shape[1]
+    for i in range(len(matrix)):
+        matrix[i] = 0
+    for i in range(size):
+        matrix[i * (i + 3) // 2] = FIRST_SCALE
+    for first in range(0, size, 8):
+        for k in range(len(steps)):
+            s, u = steps[k], corrections[k]
+            for i in range(first, min(first + 8, size)):
+                row, own_s, own_u = matrix[i * (i + 1) // 2 : (i + 1) * (i + 2) // 2], s[i], u[i]
+                for j in range(len(row)):
+                    row[j] += own_u * s[j] + own_s * u[j]
+
+
+@_native
+def _dense_direction(vectors: Any, matrix: Any, pairs: Any, updates: int, s: Any, y: Any, g: Any) -> None:
+    """Sets the direction to -H g, for H after the BFGS update, which H takes at its next pass."""
     step, u, direction, sy = vectors[STEP], vectors[CORRECTION], vectors[DIRECTION], _dot(s, y)
     if not updates:
-        for i in range(len(matrix)):
-            matrix[i] = 0
         for i in range(len(s)):
-            matrix[i * (i + 3) // 2], step[i], u[i] = FIRST_SCALE, 0, 0
-            direction[i] = FIRST_SCALE * (y[i] - g[i])
+            step[i], u[i], direction[i] = 0, 0, FIRST_SCALE * (y[i] - g[i])
     norm, balance = math.sqrt(_dot(g, g)), math.sqrt(math.sqrt(_dot(u, u) / _dot(step, step)))
-    product = _times_matrix(matrix, _single(step, balance), _single(u, 1 / balance), _single(g, 1 / norm))
+    new_s, new_u, unit = _single(step, balance), _single(u, 1 / balance), _single(g, 1 / norm)
+    if updates < pairs.shape[1]:
+        for i in range(len(s)):
+            pairs[0, updates, i], pairs[1, updates, i] = new_s[i], new_u[i]
+        product = _times_updates(pairs[0, : updates + 1], pairs[1, : updates + 1], unit, updates % 2 == 1)
+    else:
+        if updates == pairs.shape[1]:
+            _fill_matrix(matrix, pairs[0], pairs[1])
+        product = _times_matrix(matrix, new_s, new_u, unit)
     _add(direction, norm, product)  # now H y
     share = (1 + _dot(y, direction) / sy) / 2
     for i in range(len(s)):
@@ -146,17 +184,18 @@ def _limited_direction(direction: Any, pairs: Any, updates: int, s: Any, y: Any,
     """Sets the direction to -H g by the two-loop recursion. Each pair is scaled so that s·y = 1."""
     steps, changes, kept, root = pairs[0], pairs[1], pairs.shape[1], math.sqrt(_dot(s, y))
     for i in range(len(s)):
-        steps[updates % kept, i], changes[updates % kept, i], direction[i] = s[i] / root, y[i] / root, -g[i]
-    alphas = np.empty(min(updates + 1, kept))
+        steps[updates % kept, i], changes[updates % kept, i] = s[i] / root, y[i] / root
+    norm = math.sqrt(_dot(g, g))
+    q, alphas = _single(g, 1 / norm), np.empty(min(updates + 1, kept), np.float32)
     for age in range(len(alphas)):
-        alphas[age] = _dot(direction, steps[(updates - age) % kept])
-        _add(direction, -alphas[age], changes[(updates - age) % kept])
-    scale = root * root / _dot(y, y)
-    for i in range(len(s)):
-        direction[i] *= scale
+        alphas[age] = _dot(q, steps[(updates - age) % kept])
+        _add(q, -alphas[age], changes[(updates - age) % kept])
+    q = _single(q, root * root / _dot(y, y))
     for age in range(len(alphas) - 1, -1, -1):
         k = (updates - age) % kept
-        _add(direction, alphas[age] - _dot(direction, changes[k]), steps[k])
+        _add(q, alphas[age] - _dot(q, changes[k]), steps[k])
+    for i in range(len(s)):
+        direction[i] = -norm * q[i]
 
 
 @_native
@@ -191,7 +230,7 @@ def _tell(scalars: Any, vectors: Any, matrix: Any, pairs: Any, loss: float, grad
         for i in range(len(trial)):
             s[i], y[i] = length * direction[i], gradient[i] - before[i]
         if len(matrix):
-            _dense_direction(vectors, matrix, int(scalars[UPDATES]), s, y, gradient)
+            _dense_direction(vectors, matrix, pairs, int(scalars[UPDATES]), s, y, gradient)
         else:
             _limited_direction(direction, pairs, int(scalars[UPDATES]), s, y, gradient)
         scalars[UPDATES] += 1
