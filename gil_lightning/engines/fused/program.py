@@ -148,12 +148,11 @@ class Workspace:
     def set_constants(self, is_random: bool = True) -> None:
         """Fills in the constants. Unless `is_random`, draws are fixed, as by `HashedDraws(None)`."""
         for lane, r in enumerate(self.owners[: self.constants.shape[1]]):
-            self.constants[0, lane] = self.runs[r].scale
+            captured, self.constants[0, lane] = self.runs[r].captured, self.runs[r].scale
             for i, offset in self.program.offsets.items():
-                if (node := self.runs[r].captured.nodes[i]).op == "constant":
-                    self.constants[offset : offset + node.size, lane] = (
-                        node.values if is_random or node.detail != "rate" else 0
-                    )
+                if (node := captured.nodes[i]).op == "constant":
+                    values = captured.constant(node) if is_random or node.detail != "rate" else 0
+                    self.constants[offset : offset + node.size, lane] = values
 
     def _table(self, run: Run) -> np.ndarray:
         table = np.zeros((run.data.shape[1], self.program.memory.sizes["tables"] or 1), np.float32)

@@ -5,7 +5,7 @@ import math
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,7 +30,7 @@ from gil_lightning.engines.fused.front.rolling import LoopRoller
 from gil_lightning.engines.fused.front.task import Task
 from gil_lightning.engines.fused.front.trace import Trace
 from gil_lightning.engines.fused.front.tracer import LIBRARIES, Needs, Tracer
-from gil_lightning.engines.fused.graph import Graph, Node, View, cloned, fingerprint, ordered, reachable
+from gil_lightning.engines.fused.graph import Graph, Node, View, fingerprint, ordered, reachable
 from gil_lightning.engines.operators import has_gradient_hooks, tensors_of
 from gil_lightning.models.draws import Draws
 from gil_lightning.models.predictor import Predictor
@@ -71,6 +71,7 @@ class Captured:
     has_foreign_code: bool = True  # a user's, which may do anything with the size of its input
     alike_up_to: float = 0  # the model is known to compute this graph at any length up to this one
     template: "Captured | None" = None  # what it was bound from
+    buffers: dict[str, np.ndarray] = field(default_factory=dict)  # the values that were filled in
 
     @property
     def shared(self) -> "Captured":
@@ -88,15 +89,19 @@ class Captured:
         """The same graph, with the present values of those buffers as its constants."""
         if not self.inputs:
             return self
-        twins = cloned(self.nodes)
-        for twin in twins.values():
-            if twin.op == "constant" and isinstance(twin.detail, tuple):
-                twin.values = floats(buffers[twin.detail[1]]).flatten()
-        result, step = (View(twins[view.node], view.places) for view in (self.result, self.step))
-        bound = replace(self, result=result, step=step, template=self.shared)
-        bound.nodes, bound.fingerprint = list(twins.values()), self.fingerprint
-        bound.is_recurrent = self.is_recurrent
+        shared = self.shared
+        bound = replace(
+            shared, template=shared, buffers={n: floats(buffers[n]).flatten() for n in self.inputs}
+        )
+        bound.nodes, bound.fingerprint = shared.nodes, shared.fingerprint
+        bound.is_recurrent = shared.is_recurrent
         return bound
+
+    def constant(self, node: Node) -> np.ndarray:
+        """The values of one of its constants."""
+        return (
+            self.buffers.get(node.detail[1], node.values) if isinstance(node.detail, tuple) else node.values
+        )
 
     @cached_property
     def nodes(self) -> list[Node]:
