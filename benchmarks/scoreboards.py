@@ -11,24 +11,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks.studies import grouped, results_of
+import numpy as np
+
+from benchmarks.studies import OUT, grouped, results_of
 from benchmarks.work import print_table
 from gil_lightning.config import parse_run
 from gil_lightning.question.curves import Curves
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.statistics import median
 from gil_lightning.scores import SCORES
+from gil_lightning.store.study import finished_runs
 from gil_lightning.utils.errors import UserError
 
 SOURCE = "The data is published at nonlinearbenchmark.org."
 RMSE = SCORES["rmse"]
 CANDIDATES = [
     "model=arx",
-    *(f"model=narx model.lags={lags}" for lags in (2, 4, 8, 16)),
-    "model=gru",
+    *(
+        f"model=narx model.lags={lags} model.levels={levels}"
+        for levels in ("true", "false")
+        for lags in (4, 8)
+    ),
     "model=gru model.hidden=4",
     "model=node model.latent=1 model.layers=1 model.hidden=8",
+    *(f"model=nlss model.hidden=24 model.saturates={end}" for end in ("none", "high")),
 ]
+STEPS, HEIGHT = 128, 0.3  # that disturb an input: their number, and their spread as a share of the input's
+TIE = 1.05  # of candidates within this factor of the best, the one with the fewest weights is chosen
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,7 @@ BENCHMARKS = {
         50,
         (65_062, 21_688),
         (128, 256, 512, 1024, 2048, 4096, 8192),
-        "n_points=4096 seed=range(5)",
+        "n_points=4096 seed=range(3)",
         ("mV", 1000),
         {"Linear ARX": 6.95, "GRU": 1.49, "Polynomial NARX": 0.640, "SUBNET": 0.36, "GP-NARX": 0.301},
     ),
@@ -104,16 +113,45 @@ def _typed(benchmark: Benchmark, settings: dict, folder: Path) -> list[str]:
     return ["data=csv", *data, "data.rank_by=rmse", f"context={benchmark.warm_up}", "recipe=fit"]
 
 
-def _chosen(name: str, benchmark: Benchmark, folder: Path) -> str:
-    """The candidate with the least error, as a geometric mean over stretches of the training record."""
-    data, errors = _typed(benchmark, benchmark.train, folder), {}
+def _disturbed_record(benchmark: Benchmark, folder: Path) -> np.ndarray:
+    """The training record, with steps added to its input after the warm-up, in opposite pairs."""
+    data = {"kind": "recording", **located(benchmark.train, folder)}
+    run = parse_run({"data": data, "model": {"kind": "arx"}, "context": benchmark.warm_up, "n_seq": "all"})
+    record = np.concatenate(run.data.dataset(run.sampling).train)
+    heights = np.outer(np.random.default_rng(0).normal(0, HEIGHT * record[:, -1].std(), STEPS // 2), [1, -1])
+    rows = np.arange(benchmark.warm_up, len(record))
+    record[rows, -1] += heights.ravel()[rows * STEPS // len(record)]
+    return record
+
+
+def _disagreement(study: str, record: np.ndarray, warm_up: int) -> float:
+    """The standard deviation between the models of a study, as a root mean square over free runs."""
+    from gil_lightning.study.loading import load_model
+
+    models = (load_model(run.config, run.folder) for run in finished_runs(OUT / study))
+    made = np.array([model.follow(record[None], warm_up)[0, warm_up:] for model in models])
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(made.var(0, ddof=1).mean() ** 0.5, nan=np.inf, posinf=np.inf))
+
+
+def chosen(name: str, benchmark: Benchmark, folder: Path) -> str:
+    """The candidate with the least error to expect, from the training record alone.
+
+    That is its held-out error or, if more, how far its fits disagree on an input that they have not seen.
+    """
+    data, record = _typed(benchmark, benchmark.train, folder), _disturbed_record(benchmark, folder)
+    (unit, factor), errors, weights, rows = benchmark.unit, {}, {}, []
     for i, candidate in enumerate(CANDIDATES):
-        settings = *data, *candidate.split(), *benchmark.choosing.split()
-        errors[candidate] = geometric_mean(map(RMSE.of, results_of(f"{name}_choice_{i}", *settings)))
-    unit, factor = benchmark.unit
-    rows = [[f"`{candidate}`", f"{factor * error:.3g}"] for candidate, error in errors.items()]
-    print_table(["Candidate", f"Held-out RMSE in the training record, {unit}"], rows)
-    return min(errors, key=errors.__getitem__)
+        results = results_of(
+            study := f"{name}_choice_{i}", *data, *candidate.split(), *benchmark.choosing.split()
+        )
+        both = geometric_mean(map(RMSE.of, results)), _disagreement(study, record, benchmark.warm_up)
+        errors[candidate], weights[candidate] = max(both), results[0].n_params
+        rows.append(
+            [f"`{candidate}`", f"{weights[candidate]:,}", *(f"{factor * error:.3g}" for error in both)]
+        )
+    print_table(["Candidate", "Weights", f"Held-out RMSE, {unit}", f"Disagreement, {unit}"], rows)
+    return min((c for c in errors if errors[c] <= TIE * min(errors.values())), key=weights.__getitem__)
 
 
 def _needed(curves: Curves) -> str:
@@ -128,7 +166,7 @@ def _needed(curves: Curves) -> str:
 def measure(name: str, folder: Path, seeds: int) -> None:
     benchmark = BENCHMARKS[name]
     print(f"## {name}\n", flush=True)
-    model, (unit, factor) = _chosen(name, benchmark, folder), benchmark.unit
+    model, (unit, factor) = chosen(name, benchmark, folder), benchmark.unit
     amounts = f"n_points={','.join(map(str, benchmark.amounts))}"
     data = _typed(benchmark, benchmark.train | benchmark.test, folder)
     study, rows = f"{name}_test_{CANDIDATES.index(model)}", []

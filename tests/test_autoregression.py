@@ -1,9 +1,10 @@
-"""arx and narx, and the `prepare` hook that narx uses."""
+"""arx, narx and nlss, and the `prepare` hook that the last two use."""
 
 import numpy as np
 import pytest
 import torch
 from helpers import fitted, make_run
+from scipy.signal import lfilter
 from torch import nn
 
 import gil_lightning as gil
@@ -96,3 +97,32 @@ def test_a_users_model_is_shown_the_training_paths_and_keeps_its_units():
     np.testing.assert_allclose(net.shown[0], data.scaled(), atol=1e-6)
     assert net.shown[1:] == (1, 2)
     assert torch.equal(module.predictor.seen(x := torch.randn(3, 2)), x)
+
+
+def test_a_forecaster_shifts_its_inputs_as_its_data_did():
+    paths = driven()
+    paths[:, 1:, 1] = paths[:, :-1, 1].copy()  # each input beside the point that it led to
+    module = trained("arx", from_paths(paths, Sampling(n_seq=4, context=2), inputs=1, shift_inputs=True))
+    np.testing.assert_allclose(
+        module.generate(paths[:, :2, :1], 150, paths[..., 1:]), paths[:, :152, :1], atol=1e-4
+    )
+
+
+def test_narx_without_levels_moves_alike_from_anywhere():
+    paths = torch.tensor(driven(3, 40))
+    (net := Narx(2, 4, levels=False)).prepare(list(paths), 1, 4)
+    moved = paths + torch.tensor([0.5, 0])
+    torch.testing.assert_close(net(moved.float()), net(paths.float()), atol=1e-4, rtol=0)
+    assert not torch.allclose(net(paths.float() + 0.5), net(paths.float()), atol=0.01)
+
+
+@pytest.mark.slow
+def test_nlss_finds_a_hidden_state_from_the_context_and_saturates():
+    rng = np.random.default_rng(0)
+    u = rng.normal(size=(6, 25)).repeat(8, 1)
+    y = lfilter([0, 0.04], [1, -1.6, 0.64], u).clip(max=0.5)  # two tanks, and a sensor that clips
+    paths = np.stack([y + rng.normal(0, 0.003, y.shape) * (y < 0.5), u], 2)[:, 50:]
+    data = from_paths(paths, Sampling(n_seq=4, context=20), inputs=1)
+    module = trained({"kind": "nlss", "saturates": "high"}, data, engine="fused", epochs=3000)
+    assert error(module.trained, data) < 0.05 < 0.2 < error(fitted(make_run("arx"), data), data)
+    assert module.trained.follow(np.array(data.truth), 20).max() == pytest.approx(0.5)

@@ -33,6 +33,7 @@ def model_and_paths(*args):
         *[
             "universal model.window=2 model.position=none",
             "narx model.lags=3",
+            "nlss",
             "arx",
             "nearest",
             "esn",

@@ -14,8 +14,11 @@ from gil_lightning.data.dataset import Dataset
 from gil_lightning.data.scaling import Scaling
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.objectives.base import Batch
+from gil_lightning.objectives.losses import Loss
 from gil_lightning.objectives.rollout import Rollout
 from gil_lightning.recipes import free_run, units, windows
+from gil_lightning.recipes.fit import Fit
+from gil_lightning.recipes.progress import Candidate
 from gil_lightning.recipes.stages import STAGES
 from gil_lightning.utils import registry
 
@@ -243,6 +246,27 @@ def test_rollouts_get_no_longer_than_the_error_grows():
     steps = np.arange(1, 4097)
     assert free_run.growing_steps(np.minimum(steps, 30) ** 2.0) < 64
     assert free_run.growing_steps(steps**2.0) > 2048
+
+
+def test_a_free_run_is_judged_along_the_whole_of_a_long_record():
+    def late_drift(given, context):
+        return given[..., :1] + (torch.arange(given.shape[1]) > 5000)[:, None]
+
+    squares = free_run.squared_errors(late_drift, [np.sin(np.arange(20_000.0))[:, None]], 1, 1, False)
+    assert len(squares) == 19_999 and free_run.growing_steps(squares) > 5000
+
+
+@pytest.mark.parametrize(("inputs", "step", "overfits"), [(1, 1.0, False), (1, 2.0, True), (0, 2.0, False)])
+def test_drift_along_a_driven_record_is_not_cured_at_the_cost_of_single_steps(inputs, step, overfits):
+    path = np.arange(3000.0)[:, None].repeat(1 + inputs, 1)
+    data = Dataset([path], [], Scaling(path[0], path[1]), ["x"], ["u"] * inputs)
+    fit = Fit(Predictor(nn.Linear(1 + inputs, 1), 1, "change"), data, Loss(), None, None)
+
+    def moving_by(change):
+        return Candidate(torch.tensor([0.0] * (1 + inputs) + [change]), units, 1, error=0.1, growing=1000)
+
+    units = torch.tensor([0.0, 1, 1, 0, 1, 1])[:, None].repeat(1, 1 + inputs)
+    assert fit._overfits(moving_by(1 + 0.1 * step), moving_by(1.1)) is overfits
 
 
 def test_noise_does_not_hide_that_the_error_grows():

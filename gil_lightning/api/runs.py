@@ -59,17 +59,12 @@ class TrainedRun:
         layout = self._model.layout
         self.columns, self.steps = layout.columns, layout.steps
         self.inputs, self.context = layout.inputs, layout.context
-        self.shifts_inputs = bool(getattr(self._run.data, "shift_inputs", False))  # `generate` does so too
+        self.shifts_inputs = layout.shift_inputs  # `generate` does so too
 
     def generate(
         self, starts: ArrayLike, steps: int | None = None, inputs: ArrayLike | None = None
     ) -> np.ndarray:
         """Paths in the data's own units, as (start, steps + 1, coordinate). Each begins with its start."""
-        if inputs is not None and self.shifts_inputs:
-            from gil_lightning.data.arrays import shifted
-            from gil_lightning.training.trained import finite_numbers
-
-            inputs = shifted(finite_numbers(by_name(inputs, self.inputs, "inputs")))
         return self._model.generate(starts, steps, inputs)
 
     def step(self, x: ArrayLike, state: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -81,6 +81,8 @@ def main(argv: list[str]) -> int:
     print(f"  In:  point [1, {step.columns}] ({', '.join(layout.columns + layout.inputs)}), ", end="")
     print(f"state [1, {step.size}], which starts at zero")
     print(f"  Out: next_point [1, {len(layout.columns)}], next_state")
+    if layout.shift_inputs:
+        print("  As data.shift_inputs is true, give each point with the inputs of the row after it.")
     if room:
         print(
             f"  The model keeps its whole past. After {room} steps it returns NaN; --steps makes more room."

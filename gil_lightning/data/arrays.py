@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from gil_lightning.data.dataset import Dataset, axis_names
+from gil_lightning.data.dataset import Dataset, axis_names, shifted
 from gil_lightning.data.pool import Pool, splitter_of
 from gil_lightning.data.recordings.marks import far_mark
 from gil_lightning.data.recordings.names import role
 from gil_lightning.data.sampling import Sampling
-from gil_lightning.data.settings import AUTO_SCALE, FLAG
+from gil_lightning.data.settings import AUTO_SCALE
 from gil_lightning.utils import rules
 from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import FLAG
 
 
 def _matched(frames: Sequence[Any]) -> list[Any]:
@@ -87,12 +88,6 @@ def _check_no_clock(frames: list[Any], inputs: list[int]) -> None:
             )
 
 
-def shifted(inputs: np.ndarray) -> np.ndarray:
-    """Inputs [..., point, input], or [point], with each row replaced by the next. The last is repeated."""
-    axis = max(inputs.ndim - 2, 0)
-    return inputs.take(np.arange(1, inputs.shape[axis] + 1), axis, mode="clip") if inputs.ndim else inputs
-
-
 def named_paths(
     paths: Any, columns: Sequence[str] | None = None, inputs: int | Sequence[str | int] = 0
 ) -> tuple[list[np.ndarray], list[str], list[str]]:
@@ -158,6 +153,7 @@ def pool_of(
         splitter,
         scale,
         None if dt is None else rules.POSITIVE.check("dt", float(dt)),
+        shift_inputs=shift_inputs,
     )
 
 

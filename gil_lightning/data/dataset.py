@@ -40,6 +40,7 @@ class Dataset:
     time_unit: str | None = None
     pool_points: int | None = None  # all that the run could have trained on; None for an equation
     trajectory_points: int | None = None  # of a typical whole trajectory, or of the one record
+    shift_inputs: bool = False  # the inputs of every path have been moved up by one row
 
     def __post_init__(self) -> None:
         if self.context >= (points := min(map(len, self.train + self.truth))):
@@ -78,6 +79,11 @@ def pad(paths: Sequence[np.ndarray], fill: float | None = np.nan, points: int = 
     for row, path in zip(padded, paths, strict=True):
         row[: len(path)], row[len(path) :] = path, path[-1] if fill is None else fill
     return padded
+
+
+def shifted(inputs: np.ndarray) -> np.ndarray:
+    """Inputs [..., point, input], with each row replaced by the next. The last is repeated."""
+    return inputs.take(np.arange(1, inputs.shape[-2] + 1), -2, mode="clip")
 
 
 def digest(paths: Sequence[np.ndarray]) -> str:

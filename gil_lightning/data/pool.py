@@ -33,6 +33,7 @@ class Pool:
     time_unit: str | None = None
     measured: list[np.ndarray] | None = None  # for each path, False at the points that were filled in
     hides: bool = False  # data.observe left out a coordinate
+    shift_inputs: bool = False  # as in `Dataset`
 
     def __post_init__(self) -> None:
         if self.scale == "auto":
@@ -110,6 +111,7 @@ class Pool:
             time_unit=self.time_unit,
             pool_points=split.most_points,
             trajectory_points=self.splitter.typical_length,
+            shift_inputs=self.shift_inputs,
         )
 
 

@@ -116,6 +116,7 @@ def _pool(config: RecordingConfig, found: Recordings, test: Recordings | None) -
         found.time_unit,
         [mask for each in both for mask in each.measured],
         len(seen) < len(found.columns),
+        bool(config.shift_inputs),
     )
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, cast
 
-from gil_lightning.data.settings import AUTO_SCALE, FLAG, NAMES, TrajectorySource
+from gil_lightning.data.settings import AUTO_SCALE, NAMES, TrajectorySource
 from gil_lightning.utils import rules
-from gil_lightning.utils.rules import TEXT, optional, setting
+from gil_lightning.utils.rules import FLAG, TEXT, optional, setting
 
 if TYPE_CHECKING:
     from gil_lightning.data.dataset import Dataset

@@ -30,7 +30,6 @@ SCORE_LIST = Rule(
     tuple,
 )
 AUTO_SCALE = rules.one_of("auto", "shared", "per_axis", "none")
-FLAG = Rule("true or false", lambda v: isinstance(v, bool))
 NAMES = Rule(
     "a list of recordings' names, as in [trial2,trial5]",
     lambda v: isinstance(v, list | tuple) and len(v) > 0 and all(map(rules.COLUMN.accepts, v)),

@@ -45,7 +45,7 @@ def as_onnx(step: Step, dtype: torch.dtype, label: str) -> bytes:
         proto = torch.onnx.export(step.eval(), example, dynamo=True, verbose=False, **names).model_proto  # type: ignore
     for node in proto.graph.node:
         node.ClearField("metadata_props")  # stack traces, with this machine's paths
-    for key in ("columns", "inputs", "context", "dt"):
+    for key in ("columns", "inputs", "context", "dt", "shift_inputs"):
         proto.metadata_props.add(key=key, value=json.dumps(getattr(step.layout, key)))
     return proto.SerializeToString()
 

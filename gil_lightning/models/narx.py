@@ -22,7 +22,7 @@ class Narx(nn.Module):
     Lags of a finely sampled signal are nearly equal, so the layers see them whitened: the present point, then
     what its last change adds, and so on, in units of a change. A lag from before the start of a path counts
     as zero there, which is its expected value given the later ones. The layers correct a least-squares fit,
-    in units of that fit's error.
+    in units of that fit's error. Without `levels` they see the coordinates' changes only, and the inputs.
     """
 
     predicts_change = True
@@ -32,9 +32,11 @@ class Narx(nn.Module):
     offset: Tensor
     scale: Tensor
 
-    def __init__(self, dim: int, lags: int = NARX["lags"], hidden: int = NARX["hidden"]) -> None:
+    def __init__(
+        self, dim: int, lags: int = NARX["lags"], hidden: int = NARX["hidden"], levels: bool = NARX["levels"]
+    ) -> None:
         super().__init__()
-        self.lags, size = lags, lags * dim
+        self.lags, self.levels, size = lags, levels, lags * dim
         self.hidden, self.out = nn.Linear(size, hidden), nn.Linear(hidden, dim)
         self.linear = nn.Linear(size, dim, bias=False)
         nn.init.zeros_(self.linear.weight)
@@ -53,6 +55,7 @@ class Narx(nn.Module):
         lags = min(self.lags, max(map(len, paths)) // 2)
         x, change = embedded(paths, lags, dim)
         x = torch.cat([x[:, :columns], x[:, :-columns] - x[:, columns:]], 1)
+        x[:, :dim] *= self.levels
         mean, offset = x.mean(0), change.mean(0)
         x, change = x - mean, change - offset
         known = columns * max(1, min(lags, context, len(x) // (POINTS_A_WEIGHT * columns)))
@@ -73,6 +76,7 @@ class Narx(nn.Module):
         size = len(final)
         self.whitening.zero_()[:size, :size], self.mean[:size] = final, mean
         self.least_squares.zero_()[:size, :dim] = torch.linalg.solve_triangular(final, fit, upper=True)
+        self.whitening[:dim] *= self.levels
         self.offset[:dim], self.scale[:dim] = offset, scale
 
     def _change(self, lagged: Tensor, is_known: Tensor) -> Tensor:

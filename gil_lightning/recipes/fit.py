@@ -21,7 +21,17 @@ from gil_lightning.objectives.rollout import Rollout
 from gil_lightning.recipes import free_run, units, windows
 from gil_lightning.recipes.progress import Attempt, Candidate, Progress
 from gil_lightning.recipes.rest import with_rest
-from gil_lightning.recipes.stages import DONE, NOISE_TEST, REFIT, STAGES, Stage, Start, next_stage
+from gil_lightning.recipes.stages import (
+    DONE,
+    EXACT,
+    LONG_RECORD,
+    NOISE_TEST,
+    REFIT,
+    STAGES,
+    Stage,
+    Start,
+    next_stage,
+)
 from gil_lightning.recipes.windows import Paths, WindowLearner
 
 WARM_UP = AdamPlan(lr=0.01, schedule="cosine", steps=300)  # for a stage that begins with the first weights
@@ -34,6 +44,10 @@ LOOK = 200  # gradients between two looks at a stage's progress
 PROGRESS, CLEAN_PROGRESS = 0.02, 0.2  # by which the logarithm of the loss must have fallen since the last
 IDLE_LOOKS = 2  # without a better free run, after which a stage on noisy data ends
 GAIN = 0.97  # a candidate replaces the best if its free-run error is at most this share
+FEW_RUNS, LOST = (
+    16,
+    1.25,
+)  # with fewer independent free runs, the error of one step may grow only so many times
 
 
 class Fit:
@@ -52,6 +66,7 @@ class Fit:
         progress: Progress | None = None,
     ) -> None:
         self.predictor, self.paths, self.context, self.loss = predictor, with_rest(data), data.context, loss
+        self._longest = max(map(len, self.paths)) - self.context
         self._measured = [len(path) for path in data.train]
         self._start_engine, self._generate = start_engine, generate
         self._running: tuple[WindowLearner, Minimiser] | None = None
@@ -196,7 +211,8 @@ class Fit:
         progress = self.progress
         fall, attempt.value = attempt.value - method.value, method.value
         needed = CLEAN_PROGRESS if not progress.is_noisy and method.loss < CLEAN else PROGRESS
-        ends = method.is_stuck or not fall > needed or progress.stage == REFIT
+        is_brief = progress.stage == REFIT and self._longest <= 2 * windows.LONG
+        ends = method.is_stuck or not fall > needed or is_brief
         if progress.stage == NOISE_TEST:
             ends = self._tells_noise(attempt, ends)
         elif ends or progress.is_noisy:
@@ -204,8 +220,7 @@ class Fit:
         if ends or attempt.idle >= IDLE_LOOKS:
             is_miss = STAGES[progress.stage].start is Start.BEST and not attempt.has_helped
             progress.misses = progress.misses + 1 if is_miss else 0
-            longest = max(map(len, self.paths)) - self.context
-            progress.stage = next_stage(progress, longest)
+            progress.stage = next_stage(progress, self._longest)
             progress.attempt = self._running = None
 
     def _tells_noise(self, attempt: Attempt, must: bool) -> bool:
@@ -223,7 +238,30 @@ class Fit:
         """Keeps the stage's candidate if its free run is the best so far."""
         progress, found, best = self.progress, self._judged(attempt.current), self.progress.best
         margin = 1 / GAIN if progress.stage == REFIT else GAIN
-        if best is None or best.stage == NOISE_TEST or found.error < margin * best.error:
+        is_first = best is None or best.stage == NOISE_TEST
+        if is_first or (best and found.error < margin * best.error and not self._overfits(found, best)):
             progress.best, attempt.has_helped = found, True
         attempt.idle = 0 if found.error < GAIN * attempt.least else attempt.idle + 1
         attempt.least = min(attempt.least, found.error)
+
+    def _overfits(self, found: Candidate, best: Candidate) -> bool:
+        """Whether it has cured the drift along a long, clean, driven record at the cost of single steps.
+
+        An error that grows through much of the record is a few numbers, which chance features of the inputs
+        can explain. Such a model goes astray on any other input.
+        """
+        is_driven = self.paths[0].shape[1] > self.predictor.dim
+        drifts = best.error > EXACT and FEW_RUNS * best.growing > windows.steps_of(self.paths, self.context)
+        if self.progress.is_noisy or self._longest < LONG_RECORD or not (is_driven and drifts):
+            return False
+        best.step_error, error = min(best.step_error, self._step_error(best)), self._step_error(found)
+        found.step_error = min(best.step_error, error)
+        return not error <= LOST * best.step_error
+
+    def _step_error(self, candidate: Candidate) -> float:
+        self._show(candidate)
+        cut = sorted(windows.cut(self.paths, self.context, windows.LONG, windows.LONG), key=len, reverse=True)
+        with torch.no_grad(), seeded(0):
+            return (
+                WindowLearner(self.predictor, Batch.of(cut, self.context), objective=NextStep()).loss().item()
+            )

@@ -11,7 +11,8 @@ from gil_lightning.data.dataset import pad
 from gil_lightning.recipes.units import spreads
 from gil_lightning.recipes.windows import Paths, cut, steps_of
 
-STARTS, HORIZON, QUADRATIC_HORIZON = 32, 4096, 512
+HORIZON, QUADRATIC_HORIZON = 2**16, 512
+STARTS, FEWEST_STARTS, STEPS = 32, 4, 2**17  # long runs have fewer starts, to keep to so many steps in all
 LEAST, MOST = 1e-10, 100.0  # of a squared error, in units of the data's variance
 OUT_OF_PHASE = 3.0  # the data's mean errs by 1, and a path that has only lost its phase by about 2
 
@@ -24,8 +25,9 @@ def squared_errors(
     A path that goes on out of phase counts as no worse than one that settles on the mean.
     """
     horizon = QUADRATIC_HORIZON if rereads else HORIZON
-    runs = cut(paths, context, horizon, math.ceil(steps_of(paths, context) / STARTS))
-    runs = [runs[i] for i in np.unique(np.linspace(0, len(runs) - 1, STARTS).astype(int))]
+    starts = np.clip(STEPS // min(horizon, max(map(len, paths)) - context), FEWEST_STARTS, STARTS)
+    runs = cut(paths, context, horizon, math.ceil(steps_of(paths, context) / starts))
+    runs = [runs[i] for i in np.unique(np.linspace(0, len(runs) - 1, starts).astype(int))]
     truth = pad(runs)[:, context:, :dim]
     made = generate(torch.from_numpy(pad(runs, None)), context)[:, context:].cpu().double().numpy()
     with np.errstate(all="ignore"):

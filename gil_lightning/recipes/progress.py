@@ -18,6 +18,7 @@ class Candidate:
     loss: float = math.inf
     error: float = math.inf  # of its free run
     growing: int = 0  # steps for which that error grows
+    step_error: float = math.inf  # one step ahead: the least that was measured on the way to it
 
 
 @dataclass

@@ -45,12 +45,19 @@ def recovery_words(run: StoredRun | None) -> str:
     if not (arrays := arrays_of(run, "recovery")):
         return ""
     shown, new, pushed = arrays["arrived"]
-    return (
+    words = (
         f"Of {arrays['tries']} paths, {shown} come to rest within 1% of the target from shown starts, "
         f"{new} from new ones, and {pushed} after a push. "
-    ) + "model=stable always reaches a common target. " * bool(
-        shown < arrays["tries"] and run and run.config.model.kind != "stable"
     )
+    if shown == arrays["tries"] or not run or run.config.model.kind == "stable":
+        return words
+    options = run.config.model.options
+    if run.config.model.kind in ("transformer", "universal") and options["position"] == "time":
+        words += (
+            f"{run.config.model.kind} meets positions that it never trained on, and cannot stay at rest. "
+        )
+        words += "Try model.position=none model.window=8. "
+    return words + "model=stable always reaches a common target. "
 
 
 def recovery_artifacts(panels: list[Panel], finals: list[StoredRun]) -> Iterator[Picture | Table]:

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from gil_lightning.data.dataset import Dataset
+from gil_lightning.data.dataset import Dataset, shifted
 from gil_lightning.data.scaling import Scaling
 from gil_lightning.engines.base import Unsupported
 from gil_lightning.models.predictor import Predictor
@@ -32,13 +32,13 @@ class Layout:
     inputs: list[str]
     context: int
     dt: float | None  # None in a checkpoint of format 1
+    shift_inputs: bool = False  # a step takes the inputs of the row that it predicts
 
     @staticmethod
     def of(data: Dataset) -> "Layout":
         centre, size = data.scaling.centre.tolist(), data.scaling.size.tolist()
-        return Layout(
-            list(data.columns), centre, size, data.steps, list(data.inputs), data.context, float(data.dt)
-        )
+        described = list(data.inputs), data.context, float(data.dt), data.shift_inputs
+        return Layout(list(data.columns), centre, size, data.steps, *described)
 
     @property
     def scaling(self) -> Scaling:
@@ -131,4 +131,5 @@ class TrainedModel:
                 f"This model is driven by {', '.join(names)}: give inputs, finite numbers in the shape "
                 f"(point, {len(names)}) or (start, point, {len(names)})."
             )
+        drive = shifted(drive) if self.layout.shift_inputs else drive
         return drive if drive.ndim == 3 else drive[None]

@@ -11,6 +11,7 @@ from typing import Any
 
 from gil_lightning.utils.rules import (
     DEPTH,
+    FLAG,
     MAX_STEPS,
     POSITIVE,
     PROBABILITY,
@@ -103,7 +104,18 @@ SSM = Spec(
     {"hidden": Setting(20, WIDTH), "states": Setting(4, whole(1, 64)), "conv": Setting(4, whole(1, 16))},
 )
 STABLE = Spec("models.stable.Stable", {"hidden": Setting(12, WIDTH), "layers": Setting(6, whole(0, 32))})
-NARX = Spec("models.narx.Narx", {"lags": Setting(8, whole(1, 32)), "hidden": Setting(12, WIDTH)})
+NARX = Spec(
+    "models.narx.Narx",
+    {"lags": Setting(8, whole(1, 32)), "hidden": Setting(12, WIDTH), "levels": Setting(True, FLAG)},
+)
+NLSS = Spec(
+    "models.nlss.Nlss",
+    {
+        "hidden": Setting(12, WIDTH),
+        "latent": Setting(1, whole(0, 1024)),
+        "saturates": Setting("none", one_of("none", "high", "low", "both")),
+    },
+)
 ARX = Spec(
     "models.arx.Arx", {"lags": Setting(8, whole(1, 32)), "ridge": Setting(1e-10, POSITIVE)}, by_gradient=False
 )
@@ -170,6 +182,7 @@ def models() -> dict[str, Spec]:
         MLP,
         NARX,
         NEAREST,
+        NLSS,
         NODE,
         NVAR,
         PLRNN,

@@ -124,6 +124,7 @@ def optional(rule: Rule) -> Rule:
 
 
 MAX_COORDINATES = 16
+FLAG = Rule("true or false", lambda v: isinstance(v, bool))
 NUMBER = Rule("a finite number", is_number, float)
 POSITIVE = Rule("a number above 0", lambda v: is_number(v) and v > 0, float)
 PROBABILITY = at_least(0, below=1)

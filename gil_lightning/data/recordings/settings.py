@@ -5,9 +5,8 @@ from pathlib import PurePath
 from typing import Any, ClassVar
 
 from gil_lightning.data.recorded_settings import RecordedSource
-from gil_lightning.data.settings import FLAG
 from gil_lightning.utils import rules
-from gil_lightning.utils.rules import STEPS, TEXT, optional, setting
+from gil_lightning.utils.rules import FLAG, STEPS, TEXT, optional, setting
 
 AXIS_NAMES = ("trajectory", "point", "coordinate")
 
