@@ -39,8 +39,8 @@ class Nlss(nn.Module):
         self.f = nn.Sequential(nn.Linear(size + dim, hidden), nn.Tanh(), nn.Linear(hidden, size, bias=False))
         half = (hidden + 1) // 2
         self.h = nn.Sequential(nn.Linear(size, half), nn.Tanh(), nn.Linear(half, dim, bias=False))
-        for first in (self.f[0], self.h[0]):
-            first.weight.data /= SMOOTH
+        for layers in (self.f, self.h):
+            layers.get_parameter("0.weight").data /= SMOOTH
         self.register_buffer("is_coordinate", torch.ones(dim))
         self.register_buffer("rate", torch.tensor([0.1]))
         self.register_buffer("low", torch.full((dim,), -UNLIMITED))

@@ -48,7 +48,7 @@ def for_direct_fit(predictor: Predictor, data: Dataset) -> Paths:
     network.target, returns = torch.tensor(rest.places[0]), []
     for k, aside in enumerate(FAR * rest.size * _directions(RETURNS[-1], data.dim)):
         length = len(path := resting[k % len(resting)]) / (1 + HELD)
-        path = path[rng.integers(length) :]
+        path = path[rng.integers(int(length)) :]
         returns.append(path + _settling(aside, 0 * aside, RETURNING * length, len(path) - 1))
     for count in RETURNS:
         network.fit(list(map(torch.tensor, paths + returns[:count])), data.dim, data.context)
