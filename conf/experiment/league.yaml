@@ -11,7 +11,7 @@ hydra:
   sweeper:
     each:
       - >-
-        model=rnn,gru,lstm,transformer,universal,mlp,narx,node,plrnn,ssm,stable,esn,gp,nvar,sindy,arx,nearest
+        model=rnn,gru,lstm,transformer,universal,mlp,narx,nlss,node,plrnn,ssm,stable,esn,gp,nvar,sindy,arx,nearest
         seed=0,...,8
     grids:
       - data=glob(league/*)
