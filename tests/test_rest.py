@@ -116,6 +116,11 @@ def test_no_approach_contradicts_a_movement_that_starts_at_the_target():
 
 
 @slow
+def test_a_slow_memory_stays_at_rest():
+    assert late_miss(fitted("nlss", data := recorded(reaches(MINIMUM_JERK), 3)), data.train) < 0.01
+
+
+@slow
 @pytest.mark.parametrize("model", ["mlp", "gru", "esn", "gp"])
 def test_a_fitted_model_comes_to_rest_and_stays(model):
     trained = fitted(model, data := recorded(reaches()))

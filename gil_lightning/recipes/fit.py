@@ -66,12 +66,14 @@ class Fit:
         progress: Progress | None = None,
     ) -> None:
         self.predictor, self.paths, self.context, self.loss = predictor, with_rest(data), data.context, loss
-        self._longest = max(map(len, self.paths)) - self.context
         self._measured = [len(path) for path in data.train]
         self._start_engine, self._generate = start_engine, generate
         self._running: tuple[WindowLearner, Minimiser] | None = None
         self._model = WindowLearner(predictor, Batch.of(self.paths[:1]))  # to read and set the weights
         self.progress = progress or self._beginning()
+        if self.progress.has_memory and not self.progress.rereads:
+            self.paths = with_rest(data, holds_longer=True)
+        self._longest = max(map(len, self.paths)) - self.context
 
     def _beginning(self) -> Progress:
         """A model that has been fitted before keeps its units."""

@@ -9,7 +9,7 @@ from gil_lightning.data.dataset import Dataset, pad
 from gil_lightning.data.rest import FAR, NEAR, STILL, Paths, Rest, leaves, rest_of
 from gil_lightning.models.predictor import Predictor
 
-HELD = 0.5  # of a path's length: the resting points that follow it
+HELD, LONG_HELD = 0.5, 3  # of a path's length: the resting points that follow it
 SETTLING = 0.03  # of a path's length: the time in which the distance to the target falls by a factor e
 APPROACHES, MOST_TARGETS = 8, 4  # short paths into each target, and the most targets that get them
 RETURNS = (0, *(2**k for k in range(9)))  # numbers of paths that return to a demonstration, tried in turn
@@ -17,18 +17,19 @@ RETURNING = 0.1  # as SETTLING, for those
 TRIED = 32  # starts, and as many beside them, from which a model must arrive
 
 
-def with_rest(data: Dataset) -> Paths:
+def with_rest(data: Dataset, holds_longer: bool = False) -> Paths:
     """The training paths in the model's units. Where they come to rest, points are added that stay there.
 
     Each such path goes on to its target and holds it. That makes the target a fixed point, and short paths
-    into it from all sides make it attract.
+    into it from all sides make it attract. `holds_longer` lengthens the first, as a memory may drift later.
     """
     paths = [data.scaling.to_model(path) for path in data.train]
     if (rest := rest_of(data)) is None or rest.is_gradual:
         return paths
     approaches = _approaches(paths, rest, data.dim, data.context)
     for i, target in rest.targets.items():
-        held = _settling(paths[i][-1], target, SETTLING * len(paths[i]), math.ceil(HELD * len(paths[i])))
+        share = LONG_HELD if holds_longer and i == min(rest.targets) else HELD
+        held = _settling(paths[i][-1], target, SETTLING * len(paths[i]), math.ceil(share * len(paths[i])))
         paths[i] = np.concatenate([paths[i], held[1:]])
     return paths + approaches
 
