@@ -44,6 +44,8 @@ CASES = {  # kind, model settings, run settings, steps of each trajectory, coord
     "transformer-odd": ("transformer", {"hidden": 21, "heads": 3, "feedforward": 13}, {}, RAGGED, 3),
     "transformer-one-head": ("transformer", {"heads": 1, "layers": 2, "p_drop": 0.1}, {}, RAGGED, 2),
     "window-short": ("transformer", {"window": 3}, {}, RAGGED, 2),
+    "transformer-windows": ("transformer", {}, {"context": 2}, [50, 42, 16] + [5] * 60, 2),
+    "narx-windows": ("narx", {}, {}, [50, 42, 16] + [5] * 60, 2),
     "window-long": ("transformer", {"window": 37}, {}, [100, 37, 38], 2),
     "universal": ("universal", {"p_drop": 0.1, "p_mask": 0.1}, NOISY, RAGGED, 2),
     "gru-rollout": ("gru", {}, ROLLOUT | NOISY, RAGGED[1:], 2),

@@ -1,6 +1,7 @@
 """Operators on the weights alone that have no rule, such as `eigh`: compiled code calls PyTorch for them."""
 
 import ctypes
+import math
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,7 +29,7 @@ class Operand:
 
     @property
     def end(self) -> int:
-        return self.first + int(np.prod(self.shape)) * (1 + self.dtype.is_complex)
+        return self.first + math.prod(self.shape) * (1 + self.dtype.is_complex)
 
     def unpacked(self, packed: np.ndarray) -> Tensor:
         """A copy of its part."""

@@ -81,6 +81,7 @@ class _Forward(_Attention):
         with code.loop(0, 2):
             for each in (self.total, *self.sums):
                 each.value = 0
+            self.ahead = [Variable(code, score) for score in self._scores(first)]  # a round early, to overlap
             self._weigh(first, edge, masked=True)
             self._weigh(edge, start, masked=False)
             self._weigh(code.whole("smax", start, first), start + LANES, masked=True)
@@ -100,16 +101,24 @@ class _Forward(_Attention):
         back = code.ints("sub", code.ints("sub", self.places, code.integers(place)), later)
         return Vec(code, code.ints("icmp ult", back, self.seen))
 
+    def _scores(self, place: Any) -> list[Vec]:
+        keys = (self.scalars(self.k, self.head, place, self.size, u) for u in range(TOGETHER))
+        return [dot(self.queries, key, self.shift.value) for key in keys]
+
     def _weigh(self, first: Any, end: Any, masked: bool) -> None:
-        code, shift = self.code, self.shift.value
+        code, last = self.code, (self.block + 1) * LANES - TOGETHER
         if self.drops:
             keys, rate = (
                 code.anywhere(self.node.args[3])(self.block).get(self.head),
                 code.here(self.node.args[4]).get(0),
             )
         with code.loop(first, end, TOGETHER) as place:
-            ks = (self.scalars(self.k, self.head, place, self.size, u) for u in range(TOGETHER))
-            for u, weight in enumerate([exp2(score) for score in [dot(self.queries, k, shift) for k in ks]]):
+            scores = [each.value for each in self.ahead]
+            for each, score in zip(
+                self.ahead, self._scores(code.whole("smin", place + TOGETHER, last)), strict=True
+            ):
+                each.value = score
+            for u, weight in enumerate(list(map(exp2, scores))):
                 weight = kept = self._sees(place, u).choose(weight, 0) if masked else weight
                 self.total.value += weight
                 if self.drops:

@@ -21,7 +21,7 @@ from gil_lightning.engines.fused.schedule import Lanes
 
 
 def scratch_vectors(node: Node, blocks: int) -> int:
-    """For each operand, a lag and its gradient in one row each. Then the keys' gradients, by place."""
+    """For each operand, a row for a lag and one for its gradient. Then what `add` gathers, by place."""
     widths = sum(view.places.shape[1] for view in node.args)
     return 2 * len(node.args) * (blocks + 1) + widths * blocks * LANES
 
@@ -101,7 +101,7 @@ class _HeadBySteps(_Head):
         self.scratch = code.given(f"scratch{code.memory.attending.index(node)}")
         self.lags = [i for i, kind in enumerate(self.kinds) if kind == "lag"]
         self.keyed = [
-            (i, d) for i, kind in enumerate(self.kinds) if kind == "key" for d in range(self.widths[i])
+            (i, d) for i, kind in enumerate(self.kinds) if kind != "query" for d in range(self.widths[i])
         ]
         with code.loop(0, self.blocks) as block:
             for i in self.lags:
@@ -146,18 +146,23 @@ class _HeadBySteps(_Head):
         return self._row(len(self.kinds)), (place * len(self.keyed) + feature - 1) * LANES
 
     def add(self, operand: int, d: int, x: Vec, y: Any) -> None:
-        if self.kinds[operand] == "lag":
-            pointer, index = self._row(operand, 1), self.block * LANES + self.pad - self.key
-        else:
-            pointer, index = self._gathered(self.key, self.keyed.index((operand, d)))
+        """A lag's place is that of its last lane: sums that overlapped would wait for one another."""
+        place = self.block * LANES + LANES - 1 - self.key if operand in self.lags else self.key
+        pointer, index = self._gathered(place, self.keyed.index((operand, d)))
         self.code.store(pointer, x.fma(y, self.code.load(pointer, index)), index)
 
     def finish(self) -> None:
         code = self.code
+        for i in self.lags:
+            with code.loop(0, LANES) as lane, code.loop(lane, self.blocks * LANES - self.pad, LANES) as lag:
+                row, index = self._row(i, 1), lag + self.pad + 1 - LANES
+                part = code.load(*self._gathered(lag, self.keyed.index((i, 0))))
+                code.store(row, code.load(row, index) + part, index)
         with code.loop(0, self.blocks) as block:
             for i in self.lags:
                 self.result(block).set(self.place(i, 0), value=code.load(self._row(i, 1), block * LANES))
-            for first, (i, _) in ((n, pair) for n, pair in enumerate(self.keyed) if pair[1] == 0):
+            for i in (i for i, kind in enumerate(self.kinds) if kind == "key"):
+                first = self.keyed.index((i, 0))
                 with code.loop(0, self.widths[i]) as d:
                     parts = [
                         code.load(*self._gathered(block * LANES + lane, d + first)) for lane in range(LANES)
