@@ -1,17 +1,18 @@
 """The paper's two models, beside PyTorch, JAX and earlier releases."""
 
-import time
 from dataclasses import astuple
 from pathlib import Path
+from timeit import repeat
 from unittest.mock import patch
-
-import numpy as np
 
 from benchmarks import peers
 from benchmarks.remote import Remote, jaxes
 from benchmarks.work import PAPER, Cell, Train, grid_seconds, learner_of, print_table, race, ratio
 from gil_lightning.engines.fused import engine, program
+from gil_lightning.engines.fused.back import machine
+from gil_lightning.engines.fused.back.code import Code, Int, Module, Variable
 from gil_lightning.engines.fused.back.driver import Driver
+from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.workers import measure as counting
 from gil_lightning.workers.cost import WITH_BACKWARD
 from gil_lightning.workers.inputs import Shape
@@ -21,13 +22,18 @@ PROFILED = Cell("cyclic", "transformer", 10)
 
 
 def peak() -> float:
-    """The multiply-adds a second of NumPy's product of two large float32 matrices, at its best."""
-    matrix, times = np.ones((1024, 1024), np.float32), []
-    for _ in range(10):
-        start = time.perf_counter()
-        matrix @ matrix
-        times.append(time.perf_counter() - start)
-    return 1024**3 / min(times)
+    """The multiply-adds a second of a loop that does nothing else, on whole vectors in registers."""
+    code, chains, turns = Code(Module()), 12, 100_000
+    memory, count = code.parameter("ptr"), Int(code, code.parameter("i64"))
+    factor, *sums = (Variable(code, code.load(memory, i * LANES)) for i in range(chains + 1))
+    with code.loop(0, count):
+        for total in sums:
+            total.value = factor.value.fma(factor.value, total.value)
+    for i, total in enumerate(sums):
+        code.store(memory, total.value, i * LANES)
+    run = machine.load(f"{code.module}\n{code.function('void @run')}")
+    numbers = program.zeros(chains + 1, LANES)
+    return chains * turns * LANES / min(repeat(lambda: run(numbers.ctypes.data, turns), number=1, repeat=50))
 
 
 def multiply_adds(cell: Cell) -> tuple[float, float]:
@@ -60,7 +66,7 @@ def _kernels(best: float) -> None:
         "attend": ("Attention, forward", attention),
         "attend_back": ("Attention, backward", 2 * attention),
     }
-    times, rows = race({"all": peers.fused(PROFILED)} | {op: _without(op) for op in kinds}, 9), []
+    times, rows = race({"all": peers.fused(PROFILED)} | {op: _without(op) for op in kinds}, 30, 0.04), []
     for op, (name, work) in kinds.items():
         seconds = times["all"] - times[op]
         rows.append([name, f"{seconds / times['all']:.0%}", f"{work / seconds / best:.0%}"])
