@@ -22,7 +22,7 @@ ATTENTION = {"attend", "attend_back", "pairs", "pairs_back"}
 class Lanes(Enum):
     """What the lanes of a vector hold. All but STEPS give a run the same bits."""
 
-    STEPS = "steps of one trajectory"
+    STEPS = "steps"
     TRAJECTORIES = "trajectories of one run"
     RUNS = "trajectories of several runs, each lane with its own weights"
     FEATURES = "features of one trajectory"
