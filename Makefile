@@ -30,7 +30,7 @@ help:
 	@echo "make masks          the random-mask comparison that the paper omits"
 	@echo "make audit          the stated models beside other readings of the paper, five seeds"
 	@echo "make regression     the second study: a two-layer network with enough data, and without"
-	@echo "make league         the points that 17 models need on 40 data, then its stored file and page: hours"
+	@echo "make league         the points that each model needs on 40 data, then its stored file and page: hours"
 	@echo "make tuned          the paper's two models, tuned alike"
 	@echo "  SEEDS=5           seeds 0 to 4"
 	@echo "  DRAWING=file      your recordings, for paper, figure5 and league"

@@ -133,6 +133,8 @@ def page(league: League) -> str:
     floored = sum(need.low == 1 for need in closed)
     able = [cell for cell in cells if cell.state != "refused"]
     short, runs = quality(standings), [cell.run for cell in cells]
+    is_incomplete = len(standings.crossings) * len(standings.data) < len(cells)
+    covered = f"the findings and ranks are of {len(standings.crossings)} models on {len(standings.data)} data"
     values = {
         "models": len(league.models),
         "data": len(league.data),
@@ -143,6 +145,7 @@ def page(league: League) -> str:
         "step": f"{2 ** (1 / league.search['resolution']) - 1:.0%}",
         "steps": span(getattr(run.data, "steps", 0) for run in runs),
         "starts": span(run.n_eval for run in runs),
+        "incomplete": f" Some cells have not been run, so {covered}." * is_incomplete,
         "findings": "\n".join(f"- {one}" for one in findings(standings)) or "No interval supports a finding.",
         "families": "; ".join(
             f"{name} ({', '.join(f'`{m}`' for m in own)})" for name, own in FAMILIES.items()

@@ -18,7 +18,7 @@ FAMILIES = {  # arx, nearest and stable are in none
     "Gaussian process": ("gp",),
     "reservoir": ("esn",),
     "feed-forward networks": ("mlp", "narx", "node", "plrnn"),
-    "recurrent networks": ("rnn", "gru", "lstm", "ssm"),
+    "recurrent networks": ("rnn", "gru", "lstm", "ssm", "nlss"),
     "Transformers": ("transformer", "universal"),
 }
 
