@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from gil_lightning.models.seeds import seeded
 from gil_lightning.models.stable import Stable
 from gil_lightning.models.state import in_float64
 from gil_lightning.recipes.rest import with_rest
+from gil_lightning.report import recovery as report
 from gil_lightning.training.trained import Layout, TrainedModel
 from gil_lightning.utils.errors import UserError
 
@@ -240,3 +242,10 @@ def test_a_final_model_is_fitted_unless_a_recipe_is_typed():
         "fit",
         "paper",
     ]
+
+
+@pytest.mark.parametrize(("model", "says_why"), [("transformer", True), ("mlp", False)])
+def test_the_report_says_why_a_transformer_does_not_stay(monkeypatch, model, says_why):
+    monkeypatch.setattr(report, "arrays_of", lambda *_: {"tries": 12, "arrived": [0, 0, 0]})
+    words = report.recovery_words(SimpleNamespace(config=planned(f"model={model}")[0]))
+    assert ("model.position=none" in words) is says_why and "model=stable" in words

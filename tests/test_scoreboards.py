@@ -1,6 +1,7 @@
 """`make scoreboards`, on synthetic files with the published names."""
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -44,3 +45,16 @@ def test_only_the_model_chosen_on_the_training_record_is_scored(monkeypatch, tmp
     rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()]
     assert 0.009 < next(float(row[1]) for row in rows if row[0] == "| 1,024") < 0.013  # the noise
     assert next(row[2] for row in rows if row[0] == "| GRU") == "128 [1, 128] |"
+
+
+def test_a_candidate_whose_fits_disagree_is_not_chosen_and_a_near_tie_goes_to_the_smaller(
+    monkeypatch, tmp_path
+):
+    (tmp_path / "dataBenchmark.csv").write_text(tanks())
+    errors, disagreements, weights = [0.5, 1.0, 1.03, 1.2], [9, 0.1, 0.1, 0], [1, 30, 20, 10]
+    results = ([SimpleNamespace(error=e, n_params=n)] for e, n in zip(errors, weights, strict=True))
+    monkeypatch.setattr(scoreboards, "CANDIDATES", list("abcd"))
+    monkeypatch.setattr(scoreboards, "RMSE", SimpleNamespace(of=lambda result: result.error))
+    monkeypatch.setattr(scoreboards, "results_of", lambda *_: next(results))
+    monkeypatch.setattr(scoreboards, "_disagreement", lambda *_: disagreements.pop(0))
+    assert scoreboards.chosen("tanks", scoreboards.BENCHMARKS["tanks"], tmp_path) == "c"
