@@ -44,10 +44,8 @@ LOOK = 200  # gradients between two looks at a stage's progress
 PROGRESS, CLEAN_PROGRESS = 0.02, 0.2  # by which the logarithm of the loss must have fallen since the last
 IDLE_LOOKS = 2  # without a better free run, after which a stage on noisy data ends
 GAIN = 0.97  # a candidate replaces the best if its free-run error is at most this share
-FEW_RUNS, LOST = (
-    16,
-    1.25,
-)  # with fewer independent free runs, the error of one step may grow only so many times
+FEW_RUNS = 16  # independent ones, below which a better free run may be chance
+LOST = 1.25  # the factor by which the error of one step may then grow
 
 
 class Fit:
@@ -263,7 +261,6 @@ class Fit:
     def _step_error(self, candidate: Candidate) -> float:
         self._show(candidate)
         cut = sorted(windows.cut(self.paths, self.context, windows.LONG, windows.LONG), key=len, reverse=True)
+        learner = WindowLearner(self.predictor, Batch.of(cut, self.context), objective=NextStep())
         with torch.no_grad(), seeded(0):
-            return (
-                WindowLearner(self.predictor, Batch.of(cut, self.context), objective=NextStep()).loss().item()
-            )
+            return learner.loss().item()
