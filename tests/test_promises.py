@@ -10,6 +10,7 @@ from helpers import ROOT, files_of, folders, outcome, planned
 import gil_lightning
 from gil_lightning.store import RunFolder, folder_name
 from gil_lightning.store.study import leading_scores, read_study
+from gil_lightning.study.fit import fit
 
 FIXTURES = ROOT / "tests" / "fixtures"
 # Each format wrote its study with these. The run with seed 1 of the Transformer was stopped at epoch 20.
@@ -72,9 +73,11 @@ def test_a_stored_fit_generates_and_resumes(cli, tmp_path):
     np.testing.assert_allclose(
         gil_lightning.load_run(finished.path).generate(stored[:, 0]), stored, atol=1e-4
     )
-    settings = "model=gru model.hidden=3 recipe=fit seed=0,1 n_seq=2 n_eval=2 data.steps=10"
-    assert "1 finished, 1 to train" in cli(*settings.split())
+    fit([(stopped.read_config(), stopped)], "fused")
     assert "from epoch 600 " in stopped.log.read_text() and stopped.read_result().stopped == "converged"
+    settings = "model=gru model.hidden=3 recipe=fit seed=0,1 n_seq=2 n_eval=2 data.steps=10"
+    assert "0 finished, 2 to train" in cli(*settings.split())  # the recipe has been revised since
+    assert len(folders(study)) == 4
 
 
 def test_a_stored_leading_score_outlives_new_settings(old):

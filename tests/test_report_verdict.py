@@ -60,7 +60,7 @@ def test_one_bad_seed_widens_the_interval_and_leaves_the_need(tmp_path):
     row = needed_records(tmp_path)[1]
     released = "data model score threshold needed low high largest_n seeds diverged missing median share"
     assert list(row) == [*released.split(), "met_then_lost", "reached", "unit", "level", "fitted", "state"]
-    expected = [0.1, 1, 1, math.inf, 6, 5, 0, 0, 1, 0.8, "", 3, "trajectories", 0.9375, 1]
+    expected = [0.1, 1, 1, math.inf, 6, 5, 0, 0, 1, 0.8, "", 3, "trajectories", 0.9375, 1, "open"]
     assert list(row.values())[3:] == pytest.approx(expected)
 
 
