@@ -7,4 +7,4 @@ defaults:
 hydra:
   sweeper:
     grids:
-      - data=league/two_wells,league/hopf,league/rossler,league/thomas,league/tanks,league/selkov_noisy,league/pendulum_x,league/van_der_pol
+      - data=league/competition,league/toggle_switch,league/fitzhugh_nagumo,league/predator_prey,league/rucklidge,league/reactor,league/pendulum_noisy,league/lorenz_x
