@@ -45,7 +45,7 @@ def findings(standings: Standings) -> Iterator[str]:
                 needs = f"`{above}` needs {ratio_words(ratio)} times as much as `{below}`"
                 yield f"**Of the paper's two models,** {needs}."
     for kind in (kind for kind in HARDER if kind in standings.kinds and families.crossings):
-        if sentences := [*_harder(families, kind)]:
+        if sentences := [*_harder(standings, kind)]:
             yield f"**{HARDER[kind]}.** {' '.join(sentences)}"
 
 
@@ -62,7 +62,8 @@ def _lead(families: Standings, behind: dict[str, Ratio]) -> str:
     return f"{_the(first)} {_verb('need', first)} least"
 
 
-def _harder(families: Standings, kind: str) -> Iterator[str]:
+def _harder(standings: Standings, kind: str) -> Iterator[str]:
+    families, models = standings.families, standings.kinds[kind]
     own = families.kinds[kind]
     lost = [family for family in own.mean_ranks if not own.solved(family)]
     ratios = {
@@ -73,8 +74,9 @@ def _harder(families: Standings, kind: str) -> Iterator[str]:
     if changed := {family: ratio for family, ratio in ratios.items() if ratio.is_above or ratio.is_below}:
         against = "on systems with a point or a cycle" if kind == "chaotic" else "without it"
         yield f"{_capital(_factors(changed, f' as {against}'))}."
-    if lost:
-        yield f"{_capital(listed(map(_the, lost)))} solved none of these {len(own.data)} data."
+    members = (model for family in lost for model in FAMILIES[family] if model in models.crossings)
+    if failed := [f"`{model}`" for model in members if not models.solved(model)]:
+        yield f"{listed(failed)} solved none of these {len(own.data)} data."
     if (behind := _behind(own)) and behind.keys() - lost:
         nearest = next(family for family in behind if family not in lost)
         yield f"Here {_lead(own, behind)}; {_factors({nearest: behind[nearest]})}."

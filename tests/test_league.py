@@ -168,7 +168,7 @@ def test_the_export_joins_studies_and_keeps_what_still_holds(tmp_path, league):
 def test_the_page_claims_only_what_its_intervals_support(whole):
     said = " ".join(league_page.findings(standings := stored_standings(whole)))
     assert "Over all data, polynomial regression needs least" in said
-    assert "`transformer` needs" in said and "Polynomial regression solved none of these 6 data" in said
+    assert "`transformer` needs" in said and "`sindy` solved none of these 6 data" in said
     same = Standings(dict.fromkeys(standings.crossings, needs(**dict.fromkeys(SYSTEMS, 100))))
     assert not [*league_page.findings(same)]
 

@@ -8,6 +8,8 @@ from helpers import ROOT
 from benchmarks import league as export
 from benchmarks import league_page
 from gil_lightning.question.search import Grid, next_amount
+from gil_lightning.report.standings import ratio_words
+from gil_lightning.standings.field import stored_standings
 from gil_lightning.standings.stored import League
 from gil_lightning.standings.systems import SYSTEMS
 from gil_lightning.sweep.configs import open_configs
@@ -61,6 +63,12 @@ def test_todays_search_ends_where_the_stored_ones_did(league):
         for errors in cell.curves.errors.values():
             curve = {amount: cell.curves.goal.allows(error) for amount, error in errors.items()}
             assert next_amount(curve, replace(grid, least=min(curve))) is None
+
+
+def test_the_readme_opens_with_the_stored_result(league):
+    standings, readme = stored_standings(league), (ROOT / "README.md").read_text("utf-8")
+    assert f"{ratio_words(standings.ratio('transformer', 'rnn'))} times as many points as an RNN" in readme
+    assert standings.leader == "gp" and f"{len(league.models)} models" in readme
 
 
 @pytest.mark.slow
