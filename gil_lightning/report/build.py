@@ -110,7 +110,7 @@ def read_answers(
     rows = [dict(record) for record in needed_table(trajectories.with_goal(panels)).records]
     excused = {(row["data"], row["model"]): row for row in league.excused_rows()}
     rows = [row for row in rows if (row["data"], row["model"]) not in excused] + [*excused.values()]
-    verdicts = league.verdicts() + [verdict(panel) for panel in panels if not panel.is_brief]
+    verdicts = league.verdicts() + [verdict(panel) for panel in trajectories.in_full(panels)]
     return rows, verdicts, league.standings_table()
 
 
@@ -148,7 +148,7 @@ def _artifacts(
         simplefilter("always", UserWarning)
         made = [*league.artifacts()]
         made += [item for chapter, own in contents.items() for item in chapter.artifacts(own)]
-        made += recovery_artifacts([p for p in contents.get(trajectories, []) if not p.is_brief], finals)
+        made += recovery_artifacts(trajectories.in_full(contents.get(trajectories, [])), finals)
     if any("missing from font" in str(warning.message) for warning in caught):
         warnings.append("Figures show boxes for letters that their fonts lack. Rename with report --label.")
     made.append(_unfinished(_panels(contents)))

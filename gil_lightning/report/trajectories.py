@@ -42,7 +42,7 @@ def scores(panel: Panel) -> list[Score]:
 
 
 def verdicts(panels: list[Panel], stored: Stored) -> list[Verdict]:
-    return [with_advice(verdict(panel), panel, stored) for panel in _in_full(panels)]
+    return [with_advice(verdict(panel), panel, stored) for panel in in_full(panels)]
 
 
 def with_goal(panels: list[Panel]) -> list[Panel]:
@@ -50,7 +50,8 @@ def with_goal(panels: list[Panel]) -> list[Panel]:
     return [panel for panel in panels if panel.counts_examples]
 
 
-def _in_full(panels: list[Panel]) -> list[Panel]:
+def in_full(panels: list[Panel]) -> list[Panel]:
+    """The panels that get verdicts and figures of their own."""
     return [panel for panel in panels if not panel.is_brief]
 
 
@@ -67,7 +68,7 @@ def _by_score(panels: list[Panel]) -> list[tuple[Score, list[Panel]]]:
 
 
 def artifacts(panels: list[Panel]) -> Iterator[Picture | Table]:
-    judged, panels = with_goal(panels), _in_full(panels)
+    judged, panels = with_goal(panels), in_full(panels)
     if answered := _answered(panels):
         yield verdict_picture(answered)
         yield from swept_pictures(answered)
@@ -94,7 +95,7 @@ def artifacts(panels: list[Panel]) -> Iterator[Picture | Table]:
 
 def terminal_tables(panels: list[Panel]) -> list[Table]:
     """The leading scores, unless a search chose the amounts, and over three data or more the league."""
-    panels = _in_full(panels)
+    panels = in_full(panels)
     typed = [panel for panel in panels if not any(line.curves.is_searched for line in panel.lines)]
     tables = [
         score_tables.score_table([panel for panel in own if panel.score.name == score.name], score)

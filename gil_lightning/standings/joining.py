@@ -39,9 +39,8 @@ class Joining(Generic[R]):
         """The requests that can run. Raises if a user's model, or every model, can take none of the data."""
         if not any(request.in_league for request in requests):
             return list(requests)
-        trained = {repr((run.model, run.data)) for run in self.planner.earlier}
         for request in requests:
-            if request.in_league and (refusal := self._refusal(request.run_with({}), trained)):
+            if request.in_league and (refusal := self._refusal(request.run_with({}))):
                 self._refused.append((request, refusal))
             else:
                 self._admitted.append(request)
@@ -76,12 +75,12 @@ class Joining(Generic[R]):
         has_trained = any(folder.path.stat().st_mtime > began for folder in session.results)
         record_entries(self.planner.study, entries, (_cpu_seconds() - cpu_seconds) * has_trained)
 
-    def _refusal(self, run: RunConfig, trained: set[str]) -> str:
+    def _refusal(self, run: RunConfig) -> str:
         """Why the model cannot take the data, or else the empty text. A fault of the data is raised."""
         self.planner.inputs.summary(run.data).check(run.sampling)
         try:
             opened = self.planner.planned(run).run
-            if repr((opened.model, opened.data)) not in trained:  # trying it out imports torch
+            if not self.planner.has_trained(opened):  # trying it out imports torch
                 self.planner.inputs.try_out(opened)
         except UserError as error:
             return str(error)

@@ -70,13 +70,18 @@ class Planner:
         """`workers` is None when the jobs may run on other machines, by a `launcher` with these settings."""
         self.study, self.workers, self.search_path = study, workers, tuple(search_path)
         self.say, self._said = say, set[str]()
-        self.earlier = [run.config for run in finished_runs(study)]
-        self.inputs = Inputs(say, [run.model for run in self.earlier])
+        earlier = [run.config for run in finished_runs(study)]
+        self._trained = {repr((run.model, run.data)) for run in earlier}
+        self.inputs = Inputs(say, [run.model for run in earlier])
         self.estimates = Estimates(lambda line: self.say_once([line]))
         self._planned: dict[str, Planned] = {}
         self._compared: set[str] = set()
         self.gpus = Gpus(None if workers else launcher or {}, print)
         self._members: dict[str, Costed] = {}  # of every job so far, by folder
+
+    def has_trained(self, run: RunConfig) -> bool:
+        """Whether the study held a finished run of this model on this data when the command began."""
+        return repr((run.model, run.data)) in self._trained
 
     def say_once(self, lines: Iterable[str]) -> None:
         for line in lines:

@@ -45,9 +45,8 @@ class Search:
         self.session, self.planner, self.study = session, session.planner, session.planner.study
         self.open = [_Progress(request, request.question(self._opened)) for request in requests]
         # Checking imports torch, which a finished search that is typed again can do without.
-        trained = {repr((run.model, run.data)) for run in self.planner.earlier}
         self._unchecked = list(self.open)
-        if any(repr((one.question.run.model, one.question.run.data)) not in trained for one in self.open):
+        if not all(self.planner.has_trained(one.question.run) for one in self.open):
             self._check()
         for one in self.open:
             self.planner.say_once(one.request.warnings)
