@@ -18,8 +18,8 @@ from gil_lightning.standings.systems import SYSTEMS
 from gil_lightning.store import Result, RunFolder, folder_name
 from gil_lightning.sweep.configs import CONF
 
-SEARCH = {"goal": "10%", "max_points": 2048, "resolution": 2, "tune": 0}
-GRID = Grid("points", 3, 2048, True, 2)
+SEARCH = {"goal": "10%", "max_points": 4096, "resolution": 2, "tune": 0}
+GRID = Grid("points", 3, 4096, True, 2)
 SKILLS = {"sindy": 20, "gru": 100, "rnn": 130, "transformer": 700}  # the points needed on typical data
 HARDER = {"chaotic": 4, "noisy": 3}
 
@@ -36,7 +36,8 @@ def run_on(data, model):
         "p_drop": 0,
         "p_mask": 0,
     }
-    return run_of(_resolved(config | {"n_points": 3}, {}), "fit")
+    run = run_of(_resolved(config | {"n_points": 3}, {}), "fit")
+    return replace(run, context=10, n_points=12) if run.data.observe else run
 
 
 def _luck(*names):
@@ -60,7 +61,7 @@ def searched(data, model, skill=None, /, seeds=range(9), **changes):
         while amount := next_amount(curve, GRID):
             error = max(floor, min(0.9, 0.1 * need / amount))
             metrics = {"still_dtw": 50.0, "train_relative": floor, "runaway": 0.0}
-            config, curve[amount] = replace(run, seed=seed, n_points=amount), error <= 0.1
+            config, curve[amount] = replace(run.sized, seed=seed, n_points=amount), error <= 0.1
             results.append(Result(config, "done", 500, 1e-4, 1.0, metrics, dtw=[50 * error], versions={}))
     return entry, results
 

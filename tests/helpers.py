@@ -153,12 +153,13 @@ def planned(*args, config_dir=None):
         experiment_grids(as_grid(list(args)), configs.compose(chosen).hydra.sweeper)
     )
     runs = [point.run() for point in points]
-    return [run if getattr(run.data, "observe", None) else replace(run, context=run.warm_up) for run in runs]
+    runs = [run if getattr(run.data, "observe", None) else replace(run, context=run.warm_up) for run in runs]
+    return [run.sized for run in runs]
 
 
 def trained(study, runs, engine="fused", **options):
     """Fits in this process, and returns the folders."""
-    runs = [run if run.context else run.data.summary().resolved(run) for run in runs]
+    runs = [(run if run.context else run.data.summary().resolved(run)).sized for run in runs]
     pairs = [(run, RunFolder(study / "runs" / folder_name(run))) for run in runs]
     for run, folder in pairs:
         folder.write_config(run)

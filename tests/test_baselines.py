@@ -77,7 +77,7 @@ def test_inputs_are_used_as_given_and_never_predicted(kind, context):
 
 
 @pytest.mark.parametrize(
-    ("model", "learns"), [("esn", True), ("nvar", True), ("gp model.delays=2", True), ("gp", False)]
+    ("model", "learns"), [("esn", True), ("nvar", True), ("gp", True), ("gp model.delays=1", False)]
 )
 def test_one_coordinate_is_enough_for_a_method_with_a_memory(model, learns):
     args = f"model={model} data=cyclic +data.observe=[0] context=10 n_seq=5".split()

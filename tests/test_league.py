@@ -34,7 +34,7 @@ from gil_lightning.store import read_study
 from gil_lightning.utils.errors import UserError
 
 FEW = ["sink", "spiral", "hopf", "selkov", "rossler", "chua", "tanks", "lorenz_x"]
-NEVER = Crossing(2048, math.inf)
+NEVER = Crossing(4096, math.inf)
 AMOUNTS = np.array(fake_league.GRID.amounts)
 
 
@@ -94,8 +94,8 @@ def test_a_ratio_is_censored_honestly():
     easy, failed = needs(**dict.fromkeys(names, 512)), needs(**dict.fromkeys(names, 1e9))
     found = paired_ratio(failed, easy)
     assert (found.value, found.high, found.is_above) == (math.inf, math.inf, True)
-    assert found.low == pytest.approx(2049 / 512) and paired_ratio(easy, failed).high == pytest.approx(
-        512 / 2049
+    assert found.low == pytest.approx(4097 / 512) and paired_ratio(easy, failed).high == pytest.approx(
+        512 / 4097
     )
     assert paired_ratio(failed, failed).samples == 0
     assert paired_ratio(failed, easy | needs(sink=1e9)).samples == 6
@@ -199,6 +199,11 @@ def test_a_model_is_ranked_among_the_stored_ones(tmp_path, league):
     assert "on 1 of the 8 data" in one.verdicts()[0].text
     rows = read_answers(tmp_path)[0]
     assert {row["data"] for row in rows} == {*FEW} and [*rows[0]] == [*gil.league().columns]
+
+
+def test_a_model_whose_size_follows_the_data_is_one_entrant(tmp_path, league):
+    assert "node in the league: it ranks 2nd of 5 on all 8 data" in joined(tmp_path, "node")
+    assert {run.config.model.options["latent"] for run in read_study(tmp_path)[0]} == {0, 2}
 
 
 def test_the_same_model_ties_with_its_stored_self_seed_for_seed(tmp_path, league):

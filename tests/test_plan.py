@@ -105,6 +105,23 @@ def test_runs_share_a_vector_while_every_worker_has_work(monkeypatch):
         assert len(runs) == 1 or sum(run.n_seq for run in runs) <= 16
 
 
+@pytest.mark.parametrize(
+    ("model", "key", "plain", "hidden"),
+    [("node", "latent", 0, 2), ("plrnn", "latent", 0, 2), ("gp", "delays", 1, 4)],
+)
+def test_a_model_that_can_have_a_memory_has_one_where_the_state_is_hidden(model, key, plain, hidden):
+    def folder(*settings):
+        return (
+            Planner(Path("absent"), 1, [])
+            .planned(*planned(f"model={model}", "data=cyclic", *settings))
+            .folder
+        )
+
+    assert folder() == folder(f"model.{key}={plain}")
+    assert folder("data.observe=[0]") == folder("data.observe=[0]", f"model.{key}={hidden}")
+    assert folder("data.observe=[0]") != folder("data.observe=[0]", f"model.{key}={plain}")
+
+
 def test_a_model_is_measured_once(monkeypatch):
     calls, planner = [], Planner(Path("absent"), 2, [])
     monkeypatch.setattr(

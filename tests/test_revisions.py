@@ -121,4 +121,4 @@ def test_each_kind_has_a_file_that_shows_its_defaults(group, kinds):
     for kind, spec in kinds.items():
         shown = yaml.safe_load((ROOT / "conf" / group / f"{kind}.yaml").read_text())
         own = {key: shown[key] for key in spec.settings if "${" not in str(shown[key])}
-        assert shown["kind"] == kind and spec.checked(group, own) == spec.checked(group, {})
+        assert shown["kind"] == kind and spec.sized(spec.checked(group, own), 1) == spec.checked(group, {})

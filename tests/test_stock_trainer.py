@@ -212,6 +212,14 @@ def test_every_built_in_model_fits(name):
     assert fitted(name, using).history.step and np.isfinite(using.callback_metrics["val/loss"].item())
 
 
+@pytest.mark.parametrize(("context", "delays"), [(1, 1), (3, 3), (6, 4)])
+def test_a_model_by_name_has_the_memory_that_its_yaml_file_gives(context, delays):
+    using = trainer(max_epochs=1)
+    using.fit(gil.Forecaster("gp"), gil.TrajectoryDataModule(PATHS, n_seq=3, context=context))
+    using.save_checkpoint("last.ckpt")
+    assert len(gil.Forecaster.load_from_checkpoint("last.ckpt").predictor.network.regressions) == delays
+
+
 def test_a_baseline_is_not_scored_before_it_is_fitted():
     with pytest.raises(ValueError, match=r"call trainer\.fit first"):
         trainer().test(gil.Forecaster("nearest"), data())

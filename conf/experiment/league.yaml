@@ -4,7 +4,7 @@
 #   python -m gil_lightning -m experiment=league
 study: league
 n_points: auto
-max_points: 2048
+max_points: 4096
 resolution: 2
 recipe: fit
 hydra:

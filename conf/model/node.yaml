@@ -3,7 +3,7 @@ kind: node
 name: node
 hidden: 20
 layers: 2
-latent: 0 # unseen coordinates, which give it a memory
+latent: auto # unseen coordinates, which give it a memory: 0, or 2 where the state is hidden
 duration: 0.1 # of one step, in the network's own time
 space: # what tune may change
   latent: [0, 2]

@@ -2,6 +2,6 @@
 kind: plrnn
 name: plrnn
 hidden: 50
-latent: 0 # unseen coordinates, which give it a memory
+latent: auto # unseen coordinates, which give it a memory: 0, or 2 where the state is hidden
 space: # what tune may change
   latent: [0, 2]

@@ -19,7 +19,7 @@ from gil_lightning.config.schema import DATA_KINDS
 from gil_lightning.data.arrays import named_paths
 from gil_lightning.data.dataset import digest
 from gil_lightning.data.summary import DataSummary
-from gil_lightning.question.request import AUTO, AXES, SWEEP_KEYS, Request, SearchSettings, asked_unit, run_of
+from gil_lightning.question.request import AXES, SWEEP_KEYS, Request, SearchSettings, asked_unit, run_of
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES, Changes
 from gil_lightning.standings.joining import EXPERIMENTS
@@ -31,7 +31,7 @@ from gil_lightning.sweep.overrides import as_text, literal
 from gil_lightning.utils import registry
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.pickled import CopyOf, dotted_name
-from gil_lightning.utils.rules import POSITIVE, keys_of, optional, unknown_key
+from gil_lightning.utils.rules import AUTO, POSITIVE, keys_of, optional, unknown_key
 
 TIME, ID = "time of the point", "number of the path"  # columns of our copy of the arrays
 Section = dict[str, Any]  # what a YAML file in conf/ holds

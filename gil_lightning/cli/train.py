@@ -13,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from gil_lightning.cli.parser import Parser
-from gil_lightning.question.request import AUTO, AXES, SWEEP_KEYS
+from gil_lightning.question.request import AXES, SWEEP_KEYS
 from gil_lightning.store.result import strict
 from gil_lightning.sweep.configs import CONF, Configs, default_folder, open_configs, searched, user_folders
 from gil_lightning.sweep.grid import Expander, Grid, as_grid, experiment_grids, is_group, options
@@ -22,6 +22,7 @@ from gil_lightning.sweep.overrides import literal
 from gil_lightning.sweep.point import choosing
 from gil_lightning.sweep.sweeper import Sweep, sweep_settings
 from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import AUTO
 from gil_lightning.utils.user_code import search_in
 
 INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")

@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ CUSTOM = "custom"  # the kind of a user's model
 REGRESSOR = "regressor"  # its kind once it has been built, and found to have `fit` and `predict`
 
 
+@cache
 def model_kinds() -> dict[str, Spec]:
     """Every built-in model, by kind."""
     return registry.models() | {"two_layer": registry.TWO_LAYER}
@@ -57,6 +59,15 @@ class ModelConfig:
     @property
     def by_gradient(self) -> bool:
         return self.spec.by_gradient if self.spec else self.kind != REGRESSOR
+
+    @property
+    def fewest_points(self) -> int:
+        """That it can be fitted to."""
+        return 1 + (self.options[self.spec.lags] if self.spec and self.spec.lags else 1)
+
+    def sized(self, context: int) -> "ModelConfig":
+        """The model with a number for each size that is `auto`, where it is given so many true points."""
+        return replace(self, options=self.spec.sized(self.options, context)) if self.spec else self
 
     def values(self, changed_only: bool = False) -> dict[str, Any]:
         """The settings, or only those that differ from their defaults."""

@@ -4,7 +4,7 @@ A run's identity leaves out every setting that equals its default. So a new sett
 and a default must never change: change the YAML in conf/ instead.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gil_lightning.config.parts import CUSTOM, ModelConfig, ObjectiveConfig
@@ -66,6 +66,11 @@ class RunConfig(Training, Sampling):
     @property
     def sampling(self) -> Sampling:
         return Sampling(**values_of(self, Sampling))
+
+    @property
+    def sized(self) -> "RunConfig":
+        """The run with a number for each of its model's sizes that is `auto`, once `context` is one."""
+        return self if self.context is None else replace(self, model=self.model.sized(self.context))
 
     @property
     def p_drop(self) -> float:

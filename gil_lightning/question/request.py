@@ -21,6 +21,7 @@ from gil_lightning.scores import score_named
 from gil_lightning.store.asked import DEFAULT_GOAL
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import (
+    AUTO,
     MAX_TRAJECTORIES,
     Rule,
     checked,
@@ -31,7 +32,6 @@ from gil_lightning.utils.rules import (
     whole,
 )
 
-AUTO = "auto"
 AXES = ("n_seq", "n_points", "seed")  # the settings that vary within one question, each of which may be auto
 FIRST_VALUES = {"n_seq": 1, "n_points": None, "seed": 0}  # that stand in for auto, to check the rest
 SWEEP_KEYS = ("out", "study", "workers")  # one value a sweep, and no part of a run
@@ -83,10 +83,9 @@ def _count_folds(sampling: Sampling, summary: DataSummary, max_seeds: int) -> in
 
 
 def _from_least(grid: Grid, runs: Sequence[RunConfig]) -> Grid:
-    """The grid without the amounts of points that are too few for a regression on the last several."""
-    regressions = [run.model.options for run in runs if run.model.spec and not run.trains_network]
-    seen = max((own.get(key, 0) for own in regressions for key in ("lags", "delays")), default=0)
-    return replace(grid, least=min(max(grid.least, seen + 1), grid.most)) if grid.unit == "points" else grid
+    """The grid without the amounts of points that are too few for the model of some run."""
+    fewest = max(run.model.fewest_points for run in runs)
+    return replace(grid, least=min(max(grid.least, fewest), grid.most)) if grid.unit == "points" else grid
 
 
 @dataclass
@@ -213,7 +212,8 @@ class Request(ABC):
 
         def run_with(changes: Changes) -> RunConfig:
             run = self.run_with({**self.data_changes, **changes})
-            return replace(run, model=replace(run.model, kind=question.run.model.kind))  # as it was opened
+            model = replace(run.model, kind=question.run.model.kind)
+            return replace(run, model=model.sized(question.run.warm_up))  # as it was opened
 
         space = Space.of(run_with, self.config, self.typed)
         drawn = space.draw(self.search.tune)

@@ -12,7 +12,7 @@ from gil_lightning.store.tuning import shared_settings
 
 def curve_key(run: RunConfig) -> str:
     """Equal for runs that differ only in their seed and in their amount of data, if that has one unit."""
-    return json.dumps([unit_of(run), shared_settings(run)], sort_keys=True)
+    return json.dumps([unit_of(run), shared_settings(run.sized)], sort_keys=True)
 
 
 class Results:

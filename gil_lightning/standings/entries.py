@@ -23,7 +23,7 @@ class Entry:
     """One model on one of the league's data, as it was last asked for."""
 
     data: str  # its name in `SYSTEMS`
-    run: RunConfig  # at any seed and amount
+    run: RunConfig  # at any seed and amount, and with `auto` where its model has that
     search: Mapping[str, Any]  # the goal, and the other settings of the search
     seeds: tuple[int, ...]
     grid: Grid | None = None  # None if no search was made

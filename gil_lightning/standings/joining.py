@@ -9,11 +9,11 @@ from typing import Generic, TypeVar
 
 from gil_lightning.config import ModelConfig, RunConfig
 from gil_lightning.question.question import Question
-from gil_lightning.question.request import AUTO, Request
+from gil_lightning.question.request import Request
 from gil_lightning.question.results import curve_key
 from gil_lightning.standings.entries import Entry, record_entries
 from gil_lightning.utils.errors import UserError
-from gil_lightning.utils.rules import values_of
+from gil_lightning.utils.rules import AUTO, values_of
 from gil_lightning.workers.session import Session
 
 EXPERIMENTS = ("league", "league_short")
@@ -88,13 +88,14 @@ class Joining(Generic[R]):
         return ""
 
     def _entry(self, request: R, refusal: str) -> Entry:
-        run = request.run_with({})
+        run = asked = request.run_with({})
         if refusal:
             summary = self.planner.inputs.summary(run.data)
             model = self._opened.get(repr(run.model), run.model)
             run = replace(summary.resolved(run), data=summary.config, model=model)
         else:
             run = self.planner.planned(run).run
+        run = replace(run, model=replace(run.model, options=asked.model.options))  # one model on all data
         if request.unit == "points":  # a search's first run has no amount yet
             run = replace(run, n_points=run.n_points or run.warm_up + 2)
         search = {k: v for k, v in values_of(request.search).items() if k not in ("max_n", "max_seeds")}

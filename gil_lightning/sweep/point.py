@@ -11,12 +11,13 @@ from omegaconf.errors import OmegaConfBaseException
 from gil_lightning.config import RunConfig
 from gil_lightning.config.parts import model_kinds
 from gil_lightning.data.sampling import ALL
-from gil_lightning.question.request import AUTO, AXES, FIRST_VALUES, SearchSettings, asked_unit, run_of
+from gil_lightning.question.request import AXES, FIRST_VALUES, SearchSettings, asked_unit, run_of
 from gil_lightning.question.space import IN_SPACES, SPACES
 from gil_lightning.sweep.configs import Configs
 from gil_lightning.sweep.overrides import as_text
 from gil_lightning.utils import registry
 from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.rules import AUTO
 
 if TYPE_CHECKING:
     from gil_lightning.sweep.grid import Expander

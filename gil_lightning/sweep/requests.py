@@ -8,14 +8,14 @@ from typing import Any
 
 from gil_lightning.config import RunConfig
 from gil_lightning.question import tuning
-from gil_lightning.question.request import AUTO, AXES, Request, SearchSettings
+from gil_lightning.question.request import AXES, Request, SearchSettings
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import Changes
 from gil_lightning.standings.joining import EXPERIMENTS
 from gil_lightning.standings.systems import system_named
 from gil_lightning.sweep.overrides import MAX_RUNS, as_text, too_many
 from gil_lightning.sweep.point import Point
-from gil_lightning.utils.rules import keys_of, values_of
+from gil_lightning.utils.rules import AUTO, keys_of, values_of
 
 
 @dataclass(kw_only=True)

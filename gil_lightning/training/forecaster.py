@@ -37,17 +37,26 @@ from gil_lightning.training.settings import Training
 from gil_lightning.training.trained import Layout, TrainedModel
 from gil_lightning.utils import registry
 from gil_lightning.utils.errors import UserError
-from gil_lightning.utils.rules import SEED, checked, one_of, plain, whole
+from gil_lightning.utils.rules import AUTO, SEED, checked, one_of, plain, whole
 
 OWN_LOSS = "your.function"  # what a checkpoint says of a loss that was given as one
 Choice = str | Mapping[str, Any]  # one of ours: "gru", or {"kind": "gru", "hidden": 32}
 
 
-def _builder(group: str, choice: Any, kinds: dict[str, registry.Spec]) -> Callable[..., Any]:
+def _builder(
+    group: str, choice: Any, kinds: dict[str, registry.Spec], context: int = 1
+) -> Callable[..., Any]:
     options = dict(choice) if isinstance(choice, Mapping) else {"kind": choice}
     spec = kinds[one_of(*kinds).check(group, options.pop("kind", None))]
-    options = spec.checked(group, options)
+    options = spec.sized(spec.checked(group, options), context)
     return lambda *arguments: spec.load()(*arguments, **options)
+
+
+def _with_auto(choice: Choice) -> Choice:
+    """The model with `auto` for each size that allows it and is not given, as in its YAML file."""
+    options = dict(choice) if isinstance(choice, Mapping) else {"kind": choice}
+    sizes = {key: AUTO for key, one in registry.models()[options["kind"]].settings.items() if one.auto}
+    return sizes | options if sizes else choice
 
 
 class Forecaster(MultiStepModule):
@@ -153,8 +162,9 @@ class Forecaster(MultiStepModule):
 
     def _adopt(self, layout: Layout) -> None:
         if "model" in self.hparams and self.layout is None:
+            build = _builder("model", self.hparams["model"], registry.models(), layout.context)
             with seeded(self.seed):
-                network = _builder("model", self.hparams["model"], registry.models())(len(layout.centre))
+                network = build(len(layout.centre))
             self.predictor = self._predictor_of(network)
         self.layout, self.predictor.dim = layout, len(layout.columns)
         if isinstance(self.predictor.network, Baseline):
@@ -166,6 +176,8 @@ class Forecaster(MultiStepModule):
     def use(self, data: Dataset) -> None:
         """Sets the data, and builds and probes the model. One that has been trained keeps its scaling."""
         layout = Layout.of(data)
+        if self.layout is None and "model" in self.hparams:
+            self.hparams["model"] = _with_auto(self.hparams["model"])
         if self.layout is None or not self.history.step:
             self._adopt(layout)
             self.predictor.prepare([data.scaling.to_model(path) for path in data.train], data.context)

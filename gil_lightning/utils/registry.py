@@ -4,12 +4,13 @@ They are declared apart from the classes, so that checking a setting imports no 
 defaults from here. A run's identity leaves out what equals its default, so a default must never change.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
 from gil_lightning.utils.rules import (
+    AUTO,
     DEPTH,
     FLAG,
     MAX_STEPS,
@@ -23,6 +24,7 @@ from gil_lightning.utils.rules import (
     divisor_of,
     one_of,
     optional,
+    or_auto,
     unknown_key,
     whole,
 )
@@ -33,6 +35,7 @@ class Setting:
     default: Any
     rule: Rule
     relation: Relation | None = None
+    auto: Callable[[int], int] | None = None  # what `auto` stands for, given the run's `context`
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Spec:
     path: str  # of the class, within gil_lightning
     settings: dict[str, Setting] = field(default_factory=dict)
     by_gradient: bool = True  # false for a Baseline, which is fitted directly
+    lags: str | None = None  # the setting for the points in a row that a fit needs before the one it predicts
 
     def __getitem__(self, key: str) -> Any:
         return self.settings[key].default
@@ -63,6 +67,13 @@ class Spec:
             if setting.relation:
                 setting.relation.check(group, key, checked)
         return checked
+
+    def sized(self, values: Mapping[str, Any], context: int) -> dict[str, Any]:
+        """The checked `values`, with a number in place of each `auto`."""
+        return {
+            key: auto(context) if (auto := self.settings[key].auto) and value == AUTO else value
+            for key, value in values.items()
+        }
 
     def load(self) -> type:
         """Imports the class."""
@@ -94,11 +105,9 @@ TRANSFORMER = Spec(
 )
 UNIVERSAL = Spec("models.universal.Universal", TRANSFORMER.settings | {"layers": Setting(3, DEPTH)})
 MLP = Spec("models.mlp.Mlp", {"hidden": Setting(20, WIDTH), "layers": Setting(2, DEPTH)})
-NODE = Spec(
-    "models.node.Node",
-    MLP.settings | {"latent": Setting(0, whole(0, 1024)), "duration": Setting(0.1, POSITIVE)},
-)
-PLRNN = Spec("models.plrnn.Plrnn", {"hidden": Setting(50, WIDTH), "latent": Setting(0, whole(0, 1024))})
+_LATENT = Setting(0, or_auto(whole(0, 1024)), auto=lambda context: 2 * (context > 1))
+NODE = Spec("models.node.Node", MLP.settings | {"latent": _LATENT, "duration": Setting(0.1, POSITIVE)})
+PLRNN = Spec("models.plrnn.Plrnn", {"hidden": Setting(50, WIDTH), "latent": _LATENT})
 SSM = Spec(
     "models.ssm.Ssm",
     {"hidden": Setting(20, WIDTH), "states": Setting(4, whole(1, 64)), "conv": Setting(4, whole(1, 16))},
@@ -117,7 +126,10 @@ NLSS = Spec(
     },
 )
 ARX = Spec(
-    "models.arx.Arx", {"lags": Setting(8, whole(1, 32)), "ridge": Setting(1e-10, POSITIVE)}, by_gradient=False
+    "models.arx.Arx",
+    {"lags": Setting(8, whole(1, 32)), "ridge": Setting(1e-10, POSITIVE)},
+    by_gradient=False,
+    lags="lags",
 )
 NEAREST = Spec("models.nearest.Nearest", by_gradient=False)
 ESN = Spec(
@@ -134,11 +146,16 @@ NVAR = Spec(
     "models.nvar.Nvar",
     {"delays": Setting(2, whole(1, 32)), "degree": Setting(3, whole(1, 7)), "ridge": Setting(1e-3, POSITIVE)},
     by_gradient=False,
+    lags="delays",
 )
 GP = Spec(
     "models.gp.Gp",
-    {"delays": Setting(1, whole(1, 32)), "points": Setting(250, whole(2, 4000))},
+    {
+        "delays": Setting(1, or_auto(whole(1, 32)), auto=lambda context: min(context, 4)),
+        "points": Setting(250, whole(2, 4000)),
+    },
     by_gradient=False,
+    lags="delays",
 )
 SINDY = Spec(
     "models.sindy.Sindy",

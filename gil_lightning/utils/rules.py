@@ -123,6 +123,15 @@ def optional(rule: Rule) -> Rule:
     )
 
 
+def or_auto(rule: Rule) -> Rule:
+    return Rule(
+        f"{rule.allowed}, or {AUTO}",
+        lambda v: v == AUTO or rule.accepts(v),
+        lambda v: v if v == AUTO else rule.normalise(v),
+    )
+
+
+AUTO = "auto"
 MAX_COORDINATES = 16
 FLAG = Rule("true or false", lambda v: isinstance(v, bool))
 NUMBER = Rule("a finite number", is_number, float)

@@ -58,7 +58,7 @@ class Inputs:
         warnings = [*summary.warnings, *summary.check(run.sampling)] if run.kind == "trajectory" else []
         if run.context is None and summary.resolved(run).context != 1:
             notes.append(f"{summary.hidden}. Models are given context={summary.context} true points first.")
-        run, data = summary.resolved(run), summary.config
+        run, data = summary.resolved(run).sized, summary.config
         if run.kind == "trajectory":
             shape = _shape(run, summary)
         if run.model.kind == "stable" and summary.sample:
