@@ -1,22 +1,25 @@
-"""The least that JAX would need for a finished search of `CallsGru`: compiling, and taking its gradients.
+"""The least that JAX would need for a finished search of `CallsGru`: compiling, the gradients and BFGS.
 
 The seeds that ran at one amount go under one `vmap`, for as many gradients as the longest of them took, on
-the recipe's one-step windows. A few gradients are timed and the rest extrapolated. BFGS, free runs and scores
-cost this peer nothing.
+the recipe's one-step windows. A few gradients are timed and the rest extrapolated. Start-up, free runs,
+scores and the report cost this peer nothing.
 """
 
 import time
 from collections import defaultdict
 from pathlib import Path
+from timeit import repeat
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from benchmarks.jax_peer import Array, Weights
 from benchmarks.models import CallsGru
 from gil_lightning.data.dataset import pad
 from gil_lightning.recipes import windows
+from gil_lightning.recipes.fit import WARM_UP
 from gil_lightning.store import StoredRun, read_study
 from gil_lightning.study.checkpoint import read_checkpoint
 
@@ -48,31 +51,50 @@ def _batches(run: StoredRun) -> list[np.ndarray]:
     return [pad(same, 0).swapaxes(0, 1).astype(np.float32) for same in by_kind.values()]
 
 
-def _descend(w: Weights, batches: list[Array]) -> Weights:
-    def loss(w: Weights) -> Array:
-        return sum(((gru(w, x[:-1]) - x[1:]) ** 2).mean() for x in batches)
+def _fit(first: Weights, batches: list[Array], warm_up: int, steps: int) -> Array:
+    """So many gradients of the warm-up, and then of BFGS. A line search would add little to that."""
+    start, unravel = ravel_pytree(first)
 
-    def step(_: int, w: Weights) -> Weights:
-        return jax.tree.map(lambda value, slope: value - 1e-3 * slope, w, jax.grad(loss)(w))
+    @jax.grad
+    def gradient(w: Array) -> Array:
+        return sum(((gru(unravel(w), x[:-1]) - x[1:]) ** 2).mean() for x in batches)
 
-    return jax.lax.fori_loop(0, TIMED, step, w)
+    def bfgs(_: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        """As in engines/quasi_newton.py, the last update joins the inverse Hessian as that is next read."""
+        w, before, direction, inverse, s, u = state
+        step, inverse = 1e-3 * direction, inverse + jnp.outer(s, u) + jnp.outer(u, s)
+        product = inverse @ (slope := gradient(w + step))
+        y, times_y = slope - before, product + direction
+        sy = jnp.abs(step @ y) + 1
+        u = ((1 + y @ times_y / sy) / 2 * step - times_y) / sy
+        return w + step, slope, -product - (u @ slope) * step - (step @ slope) * u, inverse, step, u
+
+    w = jax.lax.fori_loop(0, warm_up, lambda _, w: w - 1e-3 * gradient(w), start)
+    nothing = jnp.zeros_like(w)
+    return jax.lax.fori_loop(0, steps, bfgs, (w, nothing, nothing, 0.01 * jnp.eye(len(w)), nothing, nothing))[
+        0
+    ]
 
 
-def _amount_seconds(runs: list[StoredRun]) -> float:
+def _amount_seconds(runs: list[StoredRun]) -> np.ndarray:
+    """Those of compiling, of the gradients, and of BFGS's own work."""
     first = {name: p.detach().numpy() for name, p in CallsGru(2).named_parameters()}
-    weights, batches = jax.tree.map(lambda *each: jnp.stack(each), *((first, _batches(run)) for run in runs))
+    given = jax.tree.map(lambda *each: jnp.stack(each), *((first, _batches(run)) for run in runs))
     start = time.perf_counter()
-    descend = jax.jit(jax.vmap(_descend)).lower(weights, batches).compile()
-    compiling, best = time.perf_counter() - start, np.inf
-    for _ in range(2):
-        start = time.perf_counter()
-        jax.block_until_ready(descend(weights, batches))
-        best = min(best, time.perf_counter() - start)
-    return compiling + best / TIMED * max(read_checkpoint(run.folder)["global_step"] for run in runs)
+    fit = jax.jit(jax.vmap(_fit, (0, 0, None, None))).lower(*given, 0, 0).compile()
+    compiling = time.perf_counter() - start
+    fixed, plain, whole = (
+        min(repeat(lambda counts=counts: jax.block_until_ready(fit(*given, *counts)), number=1, repeat=3))
+        for counts in ((0, 0), (TIMED, 0), (0, TIMED))
+    )
+    steps = max(read_checkpoint(run.folder)["global_step"] for run in runs)
+    return np.array(
+        [compiling, (plain - fixed) / TIMED * steps, (whole - plain) / TIMED * (steps - WARM_UP.steps)]
+    )
 
 
-def seconds(study: str) -> float:
+def seconds(study: str) -> list[float]:
     by_amount = defaultdict(list)
     for run in read_study(Path(study))[0]:
         by_amount[run.config.n_points].append(run)
-    return float(sum(map(_amount_seconds, by_amount.values())))
+    return np.sum([*map(_amount_seconds, by_amount.values())], 0).tolist()
