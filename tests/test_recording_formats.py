@@ -264,7 +264,7 @@ def test_a_folder_the_limit_and_damage(tmp_path, monkeypatch, name):
 def test_a_missing_library_names_its_extra(tmp_path, monkeypatch, name, module, extra):
     WRITERS[name](tmp_path / name, A)
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(UserError, match=rf"needs {module}.*gil_lightning\[{extra}\]"):
+    with pytest.raises(UserError, match=rf"needs {module}.*install \"\.\[{extra}\]"):
         read(tmp_path / name)
 
 

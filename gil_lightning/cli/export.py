@@ -9,7 +9,7 @@ from gil_lightning.api.runs import finished_run, run_folder
 from gil_lightning.cli.parser import Parser, check_output
 from gil_lightning.config.parts import REGRESSOR
 from gil_lightning.store import write_atomically
-from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.errors import UserError, installing
 from gil_lightning.utils.rules import whole
 from gil_lightning.utils.user_code import search_in
 
@@ -42,7 +42,7 @@ def main(argv: list[str]) -> int:
             "In Python, load_run(folder).step(x, state) takes one step of it."
         )
     if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]:
-        raise UserError(f"export needs {', '.join(missing)}: pip install 'gil_lightning[export]'.")
+        raise UserError(f"export needs {', '.join(missing)}: {installing('export')}.")
     search_in([args.config_dir] if args.config_dir else [])
 
     import torch

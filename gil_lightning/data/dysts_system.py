@@ -9,7 +9,7 @@ import numpy as np
 from gil_lightning.data.settings import DystsConfig
 from gil_lightning.data.system import System
 from gil_lightning.utils import rules
-from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.errors import UserError, installing
 
 NUDGE = (
     1e-3  # of a coordinate's standard deviation, or of its value if that is less: populations stay positive
@@ -22,7 +22,7 @@ def _flow(name: str, options: tuple[tuple[str, float], ...]) -> Any:
     try:
         from dysts import flows, systems
     except ImportError:
-        raise UserError("data=dysts needs the dysts package: pip install 'gil_lightning[dysts]'") from None
+        raise UserError(f"data=dysts needs the dysts package: {installing('dysts')}.") from None
     known = systems.get_attractor_list("continuous_no_delay")
     for kind, words in (("delay", "an equation with a delay"), ("discrete", "a map")):
         if name not in known and name in systems.get_attractor_list(kind):

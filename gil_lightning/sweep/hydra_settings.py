@@ -11,7 +11,7 @@ from hydra.core.utils import configure_log
 from omegaconf import DictConfig, OmegaConf
 
 from gil_lightning.sweep.configs import Configs, open_configs
-from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.errors import UserError, installing
 
 OURS = "hydra_plugins.gil_lightning_plugin."
 EXTRAS = {  # what is typed, what must then be installed, and the extra that has it
@@ -46,7 +46,7 @@ def require_extras(configs: Configs) -> None:
     for typed in EXTRAS.keys() & set(configs.hydra_overrides):
         option, extra = EXTRAS[typed]
         if option not in configs.options(typed.partition("=")[0]):
-            raise UserError(f'{typed} needs the {extra} extra: pip install ".[{extra}]" in the checkout.')
+            raise UserError(f"{typed} needs the {extra} extra: {installing(extra)}.")
 
 
 def _leaves(node: Any, key: str = "") -> dict[str, Any]:

@@ -19,3 +19,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'A file'} cannot be used: {error.strerror}."
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+
+
+def installing(extra: str) -> str:
+    """How to install one of our extras. It names no package, since PyPI has none of ours."""
+    return f'pip install ".[{extra}]" in the checkout'

@@ -11,7 +11,7 @@ from types import ModuleType
 from gil_lightning.data.recordings.files import check_size
 from gil_lightning.data.recordings.settings import RecordingConfig
 from gil_lightning.data.recordings.table import Remarks, shown
-from gil_lightning.utils.errors import UserError
+from gil_lightning.utils.errors import UserError, installing
 
 
 @dataclass
@@ -32,7 +32,7 @@ def library(name: str, extra: str, file: Path) -> ModuleType:
     except ImportError:
         raise UserError(
             f"Reading {file} needs {name.split('.')[0]}, which is not installed: "
-            f"pip install 'gil_lightning[{extra}]', or save the data as CSV."
+            f"{installing(extra)}, or save the data as CSV."
         ) from None
 
 
