@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.studies import OUT, grouped, results_of
 from benchmarks.work import print_table
 from gil_lightning.config import parse_run
+from gil_lightning.data.dataset import Dataset
 from gil_lightning.question.curves import Curves
 from gil_lightning.question.goal import Goal
 from gil_lightning.question.statistics import median
@@ -96,11 +97,15 @@ def located(settings: dict, folder: Path) -> dict:
     return found
 
 
+def _dataset(benchmark: Benchmark, data: dict, **settings: object) -> Dataset:
+    given = {"data": {"kind": "recording", **data}, "model": {"kind": "arx"}, "context": benchmark.warm_up}
+    run = parse_run(given | settings)
+    return run.data.dataset(run.sampling)
+
+
 def check_files(benchmark: Benchmark, folder: Path) -> None:
     """Refuses files that are missing, unreadable or shorter than the published ones."""
-    data = {"kind": "recording", **located(benchmark.train | benchmark.test, folder)}
-    run = parse_run({"data": data, "model": {"kind": "arx"}, "context": benchmark.warm_up})
-    dataset = run.data.dataset(run.sampling)
+    dataset = _dataset(benchmark, data := located(benchmark.train | benchmark.test, folder))
     if (found := (sum(map(len, dataset.train)), sum(map(len, dataset.truth)))) != benchmark.samples:
         raise UserError(
             f"{data['path']} gives {found[0]} samples to train on and {found[1]} to score, in place of "
@@ -115,9 +120,7 @@ def _typed(benchmark: Benchmark, settings: dict, folder: Path) -> list[str]:
 
 def _disturbed_record(benchmark: Benchmark, folder: Path) -> np.ndarray:
     """The training record, with steps added to its input after the warm-up, in opposite pairs."""
-    data = {"kind": "recording", **located(benchmark.train, folder)}
-    run = parse_run({"data": data, "model": {"kind": "arx"}, "context": benchmark.warm_up, "n_seq": "all"})
-    record = np.concatenate(run.data.dataset(run.sampling).train)
+    record = np.concatenate(_dataset(benchmark, located(benchmark.train, folder), n_seq="all").train)
     heights = np.outer(np.random.default_rng(0).normal(0, HEIGHT * record[:, -1].std(), STEPS // 2), [1, -1])
     rows = np.arange(benchmark.warm_up, len(record))
     record[rows, -1] += heights.ravel()[rows * STEPS // len(record)]

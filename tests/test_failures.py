@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import resource
+import time
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,7 @@ from helpers import (
     trained,
 )
 
-from gil_lightning.store import FORMAT, write_atomically
+from gil_lightning.store import FORMAT, files, write_atomically
 
 FRAGILE = """
 import os, torch
@@ -104,6 +105,19 @@ def test_a_full_disk_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space left.*result.json"):
         write_atomically(path, "new")
     assert files_of(tmp_path) == {path: b"old"}
+
+
+@pytest.mark.parametrize("name", ["last.ckpt", "flow.npz", "rollouts.npz"])
+def test_a_result_is_written_only_once_the_other_files_are_on_the_disk(tmp_path, monkeypatch, name):
+    def late_and_full(path, content):
+        if path.name == name:
+            time.sleep(0.2)
+            raise OSError(errno.ENOSPC, "No space left on device", str(path))
+
+    monkeypatch.setattr(files, "write_atomically", late_and_full)
+    with pytest.raises(OSError, match=name):
+        trained(tmp_path, planned("model=nearest", "n_eval=1"), "direct")
+    assert not [*tmp_path.rglob("result.json")]
 
 
 def test_a_failed_write_names_the_file_and_not_its_temporary(tmp_path):

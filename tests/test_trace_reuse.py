@@ -15,7 +15,7 @@ from torch import nn
 
 from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Learner
-from gil_lightning.engines.fused import FusedEngine, check, generate, generation
+from gil_lightning.engines.fused import FusedEngine, check, generate, generation, program
 from gil_lightning.engines.fused.back import machine
 from gil_lightning.engines.fused.front import capture
 from gil_lightning.engines.fused.front.task import Task
@@ -185,3 +185,12 @@ def test_a_new_engine_sees_the_present_buffers_and_frozen_weights(branches):
     ):
         change()
         assert_gradients_match(Learner(learner.predictor, learner.batch))
+
+
+def test_one_program_generates_for_any_number_of_training_trajectories():
+    model, programs = Predictor(Gru(2, 3), 2), []
+    for count in (1, 40):  # each has a learned first state, which generating does not read
+        model.set_trajectories(count)
+        generate(model, torch.rand(2, 5, 2))
+        programs.append(len(program._programs))
+    assert programs[0] == programs[1]

@@ -18,6 +18,7 @@ from gil_lightning.utils.errors import UserError
 
 SIDE = 17  # points of the grid
 PAST = 3  # true steps that lead up to each, which a model with a memory needs
+PROBED = 11  # one in so many points of the grid is tried for a memory
 SLOWEST, ITERATIONS = 8, 20  # starts of the search for fixed points, and its length
 MOST_STATE = 256  # past it, that search would take longer than a short run
 
@@ -81,12 +82,11 @@ def _truth(
 
 def _has_memory(model: TrainedModel, grid: np.ndarray) -> bool:
     """Whether the model's prediction at a point depends on the points before it."""
-    now = model.layout.scaling.to_model(grid)[:, None]
-    paths = [
-        np.concatenate([np.repeat(past, PAST, 1), now], 1) for past in (now, np.roll(now, SIDE**2 // 3, 0))
-    ]
+    now = model.layout.scaling.to_model(grid[::PROBED])[:, None]
+    pasts = np.concatenate([now, np.roll(now, len(now) // 3, 0)]).repeat(PAST, 1)
+    paths = torch.from_numpy(np.concatenate([pasts, np.concatenate([now, now])], 1))
     with evaluating(model.predictor):
-        one, other = (model.predictor(torch.from_numpy(p).to(model.predictor.like))[:, -1] for p in paths)
+        one, other = model.predictor(paths.to(model.predictor.like))[:, -1].chunk(2)
     return not torch.allclose(one, other, 1e-5, 1e-6, equal_nan=True)
 
 

@@ -46,6 +46,7 @@ DRIVE = Rule("random, sine or FILE.FUNCTION", lambda v: v in ("random", "sine") 
 @dataclass(frozen=True)
 class DataSource:
     kind: ClassVar[str]
+    packages: ClassVar[tuple[str, ...]] = ()  # whose versions settle its trajectories
     name: str = setting("", TEXT)
 
     @property
@@ -155,6 +156,7 @@ class DystsConfig(EquationSource):
     """A flow of the dysts catalogue, followed from starts on its attractor."""
 
     kind: ClassVar[str] = "dysts"
+    packages: ClassVar[tuple[str, ...]] = ("dysts",)
     system: str = setting("Lorenz", TEXT)
     timescale: str = setting("period", rules.one_of("period", "lyapunov"))
     points: int = setting(25, whole(1, 100_000))  # in one `timescale`

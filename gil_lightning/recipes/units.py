@@ -62,6 +62,8 @@ def has_memory(predictor: Predictor, columns: int) -> bool:
 
 def rereads(predictor: Predictor, columns: int) -> bool:
     """Whether the state keeps growing, as the keys of attention do, or the past of a model without `step`."""
+    if not predictor.has_step:
+        return True
     state, sizes = None, []
     with seeded(0), torch.no_grad():
         for x in _noise(predictor, columns).unbind(1):

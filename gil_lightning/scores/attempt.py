@@ -73,7 +73,7 @@ class Attempt:
     def lost(self, paths: Sequence[np.ndarray]) -> list[bool]:
         """Whether each of these, in the data's units, ran away."""
         view = self.balanced()
-        known = [path[:, : self.data.dim] * view.weights for path in self.data.scored + self.data.train]
+        known = np.concatenate(self.data.scored + self.data.train)[:, : self.data.dim] * view.weights
         return ran_away(view.counted(paths), known)
 
     def balanced(self) -> "Attempt":

@@ -5,11 +5,13 @@ import numpy as np
 from gil_lightning.scores.attempt import Attempt
 from gil_lightning.scores.base import EQUATION, Score
 from gil_lightning.scores.geometry import second_half
+from gil_lightning.scores.memo import memoised
 
 DIRECTIONS = 32
 BLOCK = 2**16  # numbers that are sorted in one call
 
 
+@memoised(100)
 def distribution_distance(states: np.ndarray, true_states: np.ndarray) -> float:
     """The sliced Wasserstein distance of equally many states: the earth mover's, over fixed directions."""
     directions = np.random.default_rng(0).normal(size=(DIRECTIONS, states.shape[1]))

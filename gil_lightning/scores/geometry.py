@@ -29,10 +29,10 @@ def tolerance(truth: list[np.ndarray]) -> float:
     return TOLERANCE * radius(truth)
 
 
-def ran_away(paths: list[np.ndarray], known: list[np.ndarray]) -> list[bool]:
+def ran_away(paths: list[np.ndarray], known: np.ndarray) -> list[bool]:
     """Whether each path is not finite, or goes absurdly far from all that is `known` of the data."""
-    reach = RUNAWAY_RADII * radius(known) or np.finfo(np.float32).max
-    return [not np.abs(path - known[0][0]).max() <= reach for path in paths]
+    reach = RUNAWAY_RADII * radius([known]) or np.finfo(np.float32).max
+    return [not np.abs(path - known[0]).max() <= reach for path in paths]
 
 
 def nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -40,8 +40,13 @@ def wander(ends: list[np.ndarray]) -> bool:
 def is_chaotic(attempt: Attempt) -> bool:
     """Whether most true paths keep moving and wander, with no input to drive them."""
     view = attempt.balanced()
-    if min(map(len, view.long_truth), default=0) < FEWEST_POINTS:
+    return not attempt.data.inputs and _most_wander(view.truth, view.long_truth)
+
+
+@memoised(100)
+def _most_wander(truth: list[np.ndarray], long_truth: list[np.ndarray]) -> bool:
+    if min(map(len, long_truth), default=0) < FEWEST_POINTS:
         return False
-    size = radius(view.truth)
-    ends = [second_half(true) for true in view.long_truth if keeps_moving(true, size)]
-    return not attempt.data.inputs and 2 * len(ends) > len(view.truth) and wander(ends)
+    size = radius(truth)
+    ends = [second_half(true) for true in long_truth if keeps_moving(true, size)]
+    return 2 * len(ends) > len(truth) and wander(ends)

@@ -15,7 +15,7 @@ import yaml
 from gil_lightning import __version__
 from gil_lightning.config import RunConfig, parse_run
 from gil_lightning.config.revisions import REVISIONS
-from gil_lightning.store.files import write_atomically
+from gil_lightning.store.files import Write, write_atomically
 from gil_lightning.store.migrations import migrated
 from gil_lightning.store.result import FORMAT, Result, strict
 from gil_lightning.utils.errors import UserError
@@ -134,10 +134,10 @@ class RunFolder:
             raise DamagedFile(path)
         return result
 
-    def write_arrays(self, name: str, arrays: dict[str, Any]) -> None:
+    def write_arrays(self, name: str, arrays: dict[str, Any], write: Write = write_atomically) -> None:
         buffer = io.BytesIO()
         np.savez(buffer, **arrays)
-        write_atomically(self.path / f"{name}.npz", buffer.getvalue())
+        write(self.path / f"{name}.npz", buffer.getvalue())
 
     def read_arrays(self, name: str) -> dict[str, np.ndarray]:
         path = self.path / f"{name}.npz"

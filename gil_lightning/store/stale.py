@@ -56,9 +56,9 @@ def why_stale(folder: RunFolder, run: RunConfig) -> Stale | None:
 
 def _may_have_changed(source: TrajectorySource, result: Result) -> bool:
     """Whether its data may give other trajectories now. The catalogue's stay while the packages do."""
-    if source.kind == "dysts":
+    if source.packages:
         with suppress(PackageNotFoundError):  # opening the data says so
-            return result.versions != installed_versions("dysts")
+            return result.versions != installed_versions(*source.packages)
     return source.can_change
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from gil_lightning.store import FORMAT, DamagedFile, RunFolder, write_atomically
+from gil_lightning.store import FORMAT, DamagedFile, RunFolder
 from gil_lightning.store.result import installed_versions
 from gil_lightning.store.run import check_archive, check_format
 from gil_lightning.utils.errors import UserError
@@ -18,10 +18,8 @@ if TYPE_CHECKING:
 Checkpoint = dict[str, Any]
 
 
-def write_checkpoint(
-    folder: RunFolder, module: "MultiStepModule", optimizer: torch.optim.Optimizer, **more: Any
-) -> None:
-    """Saves one run. `Trainer.save_checkpoint` cannot, since the runs of a group share a Trainer."""
+def checkpoint_file(module: "MultiStepModule", optimizer: torch.optim.Optimizer, **more: Any) -> bytes:
+    """That of one run. `Trainer.save_checkpoint` cannot make it, as the runs of a group share a Trainer."""
     content = {
         "format": FORMAT,
         "pytorch-lightning_version": installed_versions()["pytorch-lightning"],
@@ -35,7 +33,7 @@ def write_checkpoint(
     module.on_save_checkpoint(content)
     buffer = io.BytesIO()
     torch.save(_on_cpu(content | more), buffer)
-    write_atomically(folder.checkpoint, buffer.getvalue())
+    return buffer.getvalue()
 
 
 def _on_cpu(value: Any) -> Any:

@@ -5,7 +5,7 @@ import logging
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from typing import Any
 
@@ -97,14 +97,15 @@ def fit(
 
     Runs that are given together differ in seed, N and optimiser settings at most.
     """
-    with _quietly_on_one_thread(), announcing_to(status):
+    with _quietly_on_one_thread(), announcing_to(status), ExitStack() as open_runs:
         groups: dict[object, list[OpenRun]] = defaultdict(list)
         for run, folder in runs:
-            (opened := KINDS[run.kind](run, folder, engine, warn)).resume()
+            opened = open_runs.enter_context(closing(KINDS[run.kind](run, folder, engine, warn)))
+            opened.resume()
             groups[opened.engine if opened.engine in SHARING else opened].append(opened)
         for together in groups.values():
             if untrained := [each for each in together if not each.module.is_trained]:
                 _train(untrained, gpu, report)
             for each in together:
                 signals.raise_if_received()
-                each.folder.write_result(each.result())
+                each.finish()

@@ -54,8 +54,7 @@ def load_model(run: RunConfig, folder: RunFolder, allow_changed_source: bool = F
     if not folder.checkpoint.is_file():
         raise UserError(f"{folder.checkpoint} is missing: copy the whole run folder.")
     saved = read_checkpoint(folder)
-    shift = bool(getattr(run.data, "shift_inputs", False))  # which earlier checkpoints do not hold
-    layout = Layout(**saved["layout"] | {"shift_inputs": shift})
+    layout = Layout(**saved["layout"])
     predict = run.predict if run.model.by_gradient else "next"
     predictor = Predictor(run.model.network(len(layout.centre), run.seed), len(layout.columns), predict)
     weights = {key.removeprefix("predictor."): tensor for key, tensor in saved["state_dict"].items()}

@@ -9,12 +9,13 @@ from torch.optim import Optimizer
 
 from gil_lightning.config import RunConfig
 from gil_lightning.store import DamagedFile, Result, RunFolder
+from gil_lightning.store.files import Writer
 from gil_lightning.study.checkpoint import (
     Checkpoint,
+    checkpoint_file,
     fitting,
     read_checkpoint,
     restore_optimizer,
-    write_checkpoint,
 )
 from gil_lightning.study.dashboard import Dashboard
 from gil_lightning.training.multi_step import MultiStepModule
@@ -28,6 +29,7 @@ class OpenRun:
 
     def __init__(self, run: RunConfig, folder: RunFolder, engine: str, warn: Callable[[str], None]) -> None:
         self.run, self.folder, self.engine, self.warn = run, folder, engine, warn
+        self.writer = Writer()
         self._shown: dict[str, int] = {}  # how much of each curve the dashboard has
 
     def callbacks(self) -> list[Callback]:
@@ -94,5 +96,15 @@ class OpenRun:
 
     def save(self) -> None:
         if self.module.history.step > self._saved_at:
-            write_checkpoint(self.folder, self.module, self.optimizer, **self.fingerprint())
+            content = checkpoint_file(self.module, self.optimizer, **self.fingerprint())
+            self.writer.write(self.folder.checkpoint, content)
             self._saved_at = self.module.history.step
+
+    def finish(self) -> None:
+        """Writes the result, once all else is on the disk."""
+        result = self.result()
+        self.writer.wait()
+        self.folder.write_result(result)
+
+    def close(self) -> None:
+        self.writer.close()

@@ -23,7 +23,9 @@ class RegressionRun(OpenRun):
     def result(self) -> Result:
         history = self.module.history
         (step, train), (_, test) = (np.array(history.curves[tag]).T for tag in ("train/loss", "test/loss"))
-        self.folder.write_arrays("curves", {"step": step.astype(int), "train": train, "test": test})
+        self.folder.write_arrays(
+            "curves", {"step": step.astype(int), "train": train, "test": test}, self.writer.write
+        )
         done = not history.diverged and math.isfinite(test[-1])
         return Result(
             self.run,

@@ -86,22 +86,24 @@ class TrajectoryRun(OpenRun):
         for name, analyse in (("flow", partial(flow, source=self.run.data)), ("recovery", recovery)):
             (self.folder.path / f"{name}.npz").unlink(missing_ok=True)
             try:
-                if wanted and (arrays := analyse(self.module.trained, self.data.dataset)):
-                    self.folder.write_arrays(name, arrays)
+                arrays = analyse(self.module.trained, self.data.dataset) if wanted else None
             except Exception as error:  # a figure is not worth a run
                 self.note(f"The {name} is not stored: {describe(error)}")
+                continue
+            if arrays:
+                self.folder.write_arrays(name, arrays, self.writer.write)
 
     def result(self) -> Result:
         history, data = self.module.history, self.data.dataset
+        self._write_analyses(wanted=self.run.scored_on != "validation" and not history.diverged)
         with evaluating(self.module.predictor):
             found = evaluate(self.module.trained.follow, data, history.diverged)
+        self.folder.write_arrays("rollouts", found.rollouts, self.writer.write)
         scores = ({"dtw": found.dtw_mean} | found.metrics).items()
         self.dashboard.scalars((f"eval/{k}", history.step, v) for k, v in scores if not k.startswith(UNSHOWN))
         truth = found.rollouts.get("truth", found.rollouts["train"])
         self.dashboard.paths("eval/paths", history.step, found.rollouts["generated"], truth)
         self.note(f"Epoch {history.step}: {found.status}, DTW {found.dtw_mean:.4g}")
-        self.folder.write_arrays("rollouts", found.rollouts)
-        self._write_analyses(wanted=self.run.scored_on != "validation" and not history.diverged)
         return Result(
             self.run,
             found.status,
@@ -120,5 +122,5 @@ class TrajectoryRun(OpenRun):
             trajectory_points=data.trajectory_points,
             per_start=found.per_start,
             stopped=history.stopped,
-            versions=installed_versions(*["dysts"] * (self.run.data.kind == "dysts")),
+            versions=installed_versions(*self.run.data.packages),
         )

@@ -1,5 +1,6 @@
 """Composing configs from our folder and the user's."""
 
+import copy
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -33,8 +34,17 @@ class Configs:
     hydra_overrides: Sequence[str] = ()
     folder: Path | None = None
     _options: dict[str, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _composed: dict[tuple[str, ...], DictConfig] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def compose(self, overrides: Sequence[str] = ()) -> DictConfig:
+        """A config of the caller's own. Hydra takes several times as long as a copy does."""
+        if (key := tuple(overrides)) not in self._composed:
+            self._composed[key] = self._load(overrides)
+        return copy.deepcopy(self._composed[key])
+
+    def _load(self, overrides: Sequence[str]) -> DictConfig:
         try:
             return self.loader.load_configuration(
                 self.name, [*self.hydra_overrides, *overrides], RunMode.RUN, from_shell=False

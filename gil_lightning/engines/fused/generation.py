@@ -28,7 +28,8 @@ def _generate(
     predictor: Predictor, captured: Captured, lanes: Lanes, given: np.ndarray, context: int, seed: int | None
 ) -> np.ndarray:
     """The paths that the compiled code generates. Without a seed, the model's draws are fixed."""
-    weights = {name: flat([p]).numpy() for name, p in predictor.named_parameters() if p.requires_grad}
+    read = {node.detail for node in captured.leaves("weight")}  # the size of another must not compile it anew
+    weights = {name: flat([p]).numpy() for name, p in predictor.named_parameters() if name in read}
     (count, points, columns), dim = given.shape, predictor.dim
     layout, steps = (
         Layout.of({name: len(w) for name, w in weights.items()}, {}, dim, columns),
