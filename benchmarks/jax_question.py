@@ -83,10 +83,11 @@ def _amount_seconds(runs: list[StoredRun]) -> np.ndarray:
     start = time.perf_counter()
     fit = jax.jit(jax.vmap(_fit, (0, 0, None, None))).lower(*given, 0, 0).compile()
     compiling = time.perf_counter() - start
-    fixed, plain, whole = (
-        min(repeat(lambda counts=counts: jax.block_until_ready(fit(*given, *counts)), number=1, repeat=3))
-        for counts in ((0, 0), (TIMED, 0), (0, TIMED))
-    )
+
+    def least(*counts: int) -> float:
+        return min(repeat(lambda: jax.block_until_ready(fit(*given, *counts)), number=1, repeat=3))
+
+    fixed, plain, whole = least(0, 0), least(TIMED, 0), least(0, TIMED)
     steps = max(read_checkpoint(run.folder)["global_step"] for run in runs)
     return np.array(
         [compiling, (plain - fixed) / TIMED * steps, (whole - plain) / TIMED * (steps - WARM_UP.steps)]
