@@ -16,7 +16,6 @@ from gil_lightning.standings.short import quality, short_league
 from gil_lightning.standings.stored import League
 from gil_lightning.standings.systems import SYSTEMS
 from gil_lightning.standings.table import FAMILIES, Standings
-from gil_lightning.utils import registry
 
 STATES = {  # each with its mark in the table of cells
     "met": ("", "The interval is closed"),
@@ -30,7 +29,6 @@ STATES = {  # each with its mark in the table of cells
     "refused": ("–", "The model cannot take this data"),
     "failed": ("fail", "A run ended with an error"),
 }  # fmt: skip
-ABSENT = "No results are stored for it, though `make league` runs it."
 HARDER = {"noisy": "Noise", "chaotic": "Chaos", "partly observed": "Hidden state"}
 
 
@@ -139,7 +137,6 @@ def page(league: League) -> str:
     short, runs = quality(standings), [cell.run for cell in cells]
     is_incomplete = len(standings.crossings) * len(standings.data) < len(cells)
     covered = f"the findings and ranks are of {len(standings.crossings)} models on {len(standings.data)} data"
-    absent = [model for model in registry.models() if model not in league.models]
     values = {
         "models": len(league.models),
         "data": len(league.data),
@@ -151,7 +148,6 @@ def page(league: League) -> str:
         "steps": span(getattr(run.data, "steps", 0) for run in runs),
         "starts": span(run.n_eval for run in runs),
         "incomplete": f" Some cells have not been run, so {covered}." * is_incomplete,
-        "absent": "".join(f"- **`{model}`.** {ABSENT}\n" for model in absent),
         "findings": "\n".join(f"- {one}" for one in findings(standings)) or "No interval supports a finding.",
         "families": "; ".join(
             f"{name} ({', '.join(f'`{m}`' for m in own)})" for name, own in FAMILIES.items()

@@ -31,9 +31,8 @@ def asked(*typed):
     return requests(Expander(configs).points(grids))
 
 
-def test_every_model_but_universal_has_every_cell(league):
-    models = {*registry.models()} - {"universal"}  # the page says so
-    assert league.lines.keys() == {(data, model) for data in SYSTEMS for model in models}
+def test_every_model_has_every_cell(league):
+    assert league.lines.keys() == {(data, model) for data in SYSTEMS for model in registry.models()}
     assert not [key for key, lines in league.lines.items() if lines[0].get("excuse") == "failed"]
     assert all([*cell.curves.judged] == league.seeds for cell in league.cells if not cell.excuse)
 
@@ -48,8 +47,6 @@ def test_no_revision_has_outdated_a_cell(league):
 def test_no_setting_has_outdated_a_cell(league, typed):
     for request in asked(typed):
         run = request.run_with({})
-        if run.model.name not in league.models:
-            continue
         stored = league.run(request.system, run.model.name)
         assert run.data.summary().resolved(run).settings() == stored.settings(), request.label
         assert run.rank_by == stored.rank_by and request.seeds == league.seeds

@@ -7,4 +7,4 @@ defaults:
 hydra:
   sweeper:
     grids:
-      - data=league/competition,league/toggle_switch,league/fitzhugh_nagumo,league/predator_prey,league/rucklidge,league/reactor,league/pendulum_noisy,league/lorenz_x
+      - data=league/two_wells,league/competition,league/predator_prey,league/sprott_m,league/reactor,league/pendulum_noisy,league/hardening_spring_noisy,league/selkov_x
