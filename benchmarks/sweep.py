@@ -48,15 +48,15 @@ def _times(checkout: Path, folder: Path, short: bool) -> dict[str, float]:
     sweep = f"{BOTH} {'n_seq=5,15,...,45 seed=0,...,3' if short else 'n_seq=1,2,...,50 seed=0,1'}"
     search = f"{SEARCH} seed=0,...,{1 if short else 8}"
     search += " recipe=paper" * ("recipe:" in (checkout / "conf" / "config.yaml").read_text())
-    count = 40 if short else 200
+    count, tries = (40, 2) if short else (200, 4)
     gil(f"{BOTH} n_seq=1,16", "warm")
     found = {f"A run's cost beside training, in a sweep of {count}": beside_training(sweep, "sweep")}
     if not short:
         found["The same, scored ten times"] = beside_training(f"{sweep} validations=10", "ten")
-    found["One run of `epochs=1`"] = min(gil("epochs=1", f"one{i}") for i in range(2 if short else 4))
+    found["One run of `epochs=1`"] = min(gil("epochs=1", f"one{i}") for i in range(tries))
     found["A search of runs of 100 epochs"] = gil(search, "search")
-    found["Typing that search again"] = gil(search, "search")
-    found["`--help`"] = timed(checkout, folder, "-m", "gil_lightning", "--help")
+    found["Typing that search again"] = min(gil(search, "search") for _ in range(tries))
+    found["`--help`"] = min(timed(checkout, folder, "-m", "gil_lightning", "--help") for _ in range(tries))
     return found
 
 

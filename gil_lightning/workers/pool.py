@@ -110,7 +110,8 @@ class Pool:
             self.workers.append(Worker(self.environment, None))
 
     def add(self, jobs: list[Job]) -> None:
-        self.queue += jobs
+        """The longest go first, so that short ones fill the time in which a search's last seeds go on."""
+        self.queue = sorted([*self.queue, *jobs], key=lambda job: -job.seconds)
 
     def poll(self) -> Iterator[Event]:
         yield from self._dispatch()
