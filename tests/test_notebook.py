@@ -143,7 +143,7 @@ def test_both_doors_lead_to_the_same_runs(tmp_path):
         "data=cyclic", "model=transformer,gp", *(f"{key}={value}" for key, value in settings.items())
     )
     found = requested(tmp_path, {"transformer": "transformer", "gp": "gp"}, "cyclic", **settings)
-    assert [request.run_with({"context": 1}) for request in found] == typed
+    assert [request.run_with({"context": 1}).sized for request in found] == typed
 
 
 @pytest.mark.parametrize(
