@@ -21,7 +21,7 @@ from gil_lightning.question.estimate import Crossing
 from gil_lightning.question.results import Results
 from gil_lightning.question.search import Grid
 from gil_lightning.report import View, read_answers, write_report
-from gil_lightning.report.standings import LeagueChapter
+from gil_lightning.report.standings import LeagueChapter, _strengths
 from gil_lightning.standings import stored
 from gil_lightning.standings.cell import Cell
 from gil_lightning.standings.field import stored_standings
@@ -189,7 +189,7 @@ def test_a_model_is_ranked_among_the_stored_ones(tmp_path, league):
     name = "a_b & 100%"
     said = joined(tmp_path)
     assert "gru (yours) in the league: it ranks 2nd of 5 on all 8 data, with 9 seeds, and solves 8." in said
-    assert "These need more: " in said and "strongest on partly observed data (1st)" in said
+    assert "These need more: " in said and "strongest on lorenz_x (1st)" in said
     assert "the goal is" not in said
     report = write_report(tmp_path, View.parse(labels={"gru": name}))
     assert [file for file in report.files if file.endswith(".png")] == ["standings.png"]
@@ -199,6 +199,11 @@ def test_a_model_is_ranked_among_the_stored_ones(tmp_path, league):
     assert "on 1 of the 8 data" in one.verdicts()[0].text
     rows = read_answers(tmp_path)[0]
     assert {row["data"] for row in rows} == {*FEW} and [*rows[0]] == [*gil.league().columns]
+
+
+def test_a_kind_is_called_a_strength_only_where_several_data_stand_for_it(whole):
+    [said] = _strengths("sindy", stored_standings(whole))
+    assert said.endswith("weakest on partly observed data (none solved).")
 
 
 def test_a_model_whose_size_follows_the_data_is_one_entrant(tmp_path, league):

@@ -32,6 +32,7 @@ from gil_lightning.store.study import Row
 
 MOST_IN_FULL = 3  # of the league's data, that a report shows one by one
 MOST_NAMED = 4  # data in a sentence
+FEWEST_OF_A_KIND = 3  # data, for a sentence about that kind
 EXCUSES = {"refused": "cannot run", "failed": "a run failed", "unfinished": "unfinished"}
 
 
@@ -285,13 +286,16 @@ def _rivals(name: str, ratios: dict[str, Ratio]) -> Iterator[str]:
 
 
 def _strengths(name: str, standings: Standings) -> Iterator[str]:
-    """Its best and its worst kinds of data. A kind of which it solves nothing is the worst."""
-    places = {
-        kind: own.place(name) if own.solved(name) else math.inf for kind, own in standings.kinds.items()
-    }
+    """Its best and its worst kinds of data or, where too few stand for a kind, its best and worst data.
+
+    Where it solves nothing, it is at its worst.
+    """
+    by_kind = all(len(own.data) >= FEWEST_OF_A_KIND for own in standings.kinds.values())
+    parts = standings.kinds if by_kind else {data: standings.on([data]) for data in standings.data}
+    places = {part: own.place(name) if own.solved(name) else math.inf for part, own in parts.items()}
     if len({*places.values()}) > 1:
         best, worst = (
-            f"{listed(kind for kind in places if places[kind] == place)} data "
+            f"{listed(part for part in places if places[part] == place)}{' data' * by_kind} "
             f"({ordinal(int(place)) if math.isfinite(place) else 'none solved'})"
             for place in (min(places.values()), max(places.values()))
         )
