@@ -24,7 +24,7 @@ unexport DRAWING FOLDER
 .PHONY: help run test quick-test floors lint faults peers dysts-check bench fit-bench scoreboards gpu-check tensorboard $(EXPERIMENTS)
 
 help:
-	@echo "make run            a first answer: the data that the paper's two models need, in two minutes"
+	@echo "make run            a first answer: the data that the paper's two models need, in about a minute"
 	@echo "make paper          the paper's 120 runs and its drawing: Figures 1 to 5, Tables 1 and 2"
 	@echo "make figure1        one of them, training only what it lacks; also figure2 to figure5, table1, table2"
 	@echo "make masks          the random-mask comparison that the paper omits"

@@ -27,7 +27,7 @@ def interrupt(study, rng):
     before, unfinished = starts(study), len(results(study)) < 6
     with started(*SWEEP, f"study={study.name}", "workers=2", cwd=study.parents[1]) as sweep:
         if unfinished and rng.random() < 0.85:
-            wait_for(lambda: starts(study) > before)
+            wait_for(lambda: starts(study) > before or sweep.poll() is not None)  # it may only need to score
         time.sleep(rng.uniform(0, 1.5))
         if sweep.poll() is not None:
             return False
