@@ -18,6 +18,7 @@ from jax.flatten_util import ravel_pytree
 from benchmarks.jax_peer import Array, Weights
 from benchmarks.models import CallsGru
 from gil_lightning.data.dataset import pad
+from gil_lightning.engines.quasi_newton import FIRST_SCALE
 from gil_lightning.recipes import windows
 from gil_lightning.recipes.fit import WARM_UP
 from gil_lightning.store import StoredRun, read_study
@@ -71,9 +72,8 @@ def _fit(first: Weights, batches: list[Array], warm_up: int, steps: int) -> Arra
 
     w = jax.lax.fori_loop(0, warm_up, lambda _, w: w - 1e-3 * gradient(w), start)
     nothing = jnp.zeros_like(w)
-    return jax.lax.fori_loop(0, steps, bfgs, (w, nothing, nothing, 0.01 * jnp.eye(len(w)), nothing, nothing))[
-        0
-    ]
+    state = w, nothing, nothing, FIRST_SCALE * jnp.eye(len(w)), nothing, nothing
+    return jax.lax.fori_loop(0, steps, bfgs, state)[0]
 
 
 def _amount_seconds(runs: list[StoredRun]) -> np.ndarray:

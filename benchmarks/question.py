@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.remote import ROOT, jaxes
-from benchmarks.sweep import results_of, timed
+from benchmarks.sweep import results_of, timed_command
 from benchmarks.work import on_cores, print_table, ratio
 
 QUESTION = "model._target_=benchmarks.models.CallsGru data=cyclic n_points=auto"
@@ -14,18 +14,8 @@ SEARCH = "model=gru,transformer data=cyclic n_points=auto"  # the first in docs/
 def _on_workers(folder: Path, line: str, cores: set[int], name: str) -> tuple[float, list[str]]:
     """The seconds on one worker, whose study is `name`1, and the row that sets them beside two."""
     with on_cores(cores):
-        _, one, two = (
-            timed(
-                ROOT,
-                folder,
-                "-m",
-                "gil_lightning",
-                *line.split(),
-                f"study={name}{study}",
-                f"workers={workers}",
-            )
-            for study, workers in (("warm", 2), (1, 1), (2, 2))
-        )
+        timed_command(ROOT, folder, f"{line} workers=2", f"{name}warm")
+        one, two = (timed_command(ROOT, folder, f"{line} workers={n}", f"{name}{n}") for n in (1, 2))
     alone, together = (results_of(folder / "multirun" / f"{name}{count}") for count in (1, 2))
     spans = [runs[-1][0] - runs[0][0] + runs[0][1] for runs in (alone, together)]
     times = (f"{seconds:.0f} s" for seconds in (one, sum(training for _, training in alone), two))

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.remote import ROOT
@@ -27,6 +28,11 @@ def timed(checkout: Path, folder: Path, *args: str) -> float:
     return time.perf_counter() - start
 
 
+def timed_command(checkout: Path, folder: Path, line: str, study: str) -> float:
+    """The seconds that our command takes on this line."""
+    return timed(checkout, folder, "-m", "gil_lightning", *line.split(), f"study={study}")
+
+
 def results_of(study: Path) -> list[tuple[float, float]]:
     """When each run finished, and its seconds of training, in order."""
     paths = study.glob("runs/*/result.json")
@@ -34,8 +40,7 @@ def results_of(study: Path) -> list[tuple[float, float]]:
 
 
 def _times(checkout: Path, folder: Path, short: bool) -> dict[str, float]:
-    def gil(line: str, study: str) -> float:
-        return timed(checkout, folder, "-m", "gil_lightning", *line.split(), f"study={study}")
+    gil = partial(timed_command, checkout, folder)
 
     def beside_training(line: str, study: str) -> float:
         """For each run, over the time from writing the first config to the last result."""

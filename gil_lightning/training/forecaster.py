@@ -43,10 +43,14 @@ OWN_LOSS = "your.function"  # what a checkpoint says of a loss that was given as
 Choice = str | Mapping[str, Any]  # one of ours: "gru", or {"kind": "gru", "hidden": 32}
 
 
+def _options(choice: Any) -> dict[str, Any]:
+    return dict(choice) if isinstance(choice, Mapping) else {"kind": choice}
+
+
 def _builder(
     group: str, choice: Any, kinds: dict[str, registry.Spec], context: int = 1
 ) -> Callable[..., Any]:
-    options = dict(choice) if isinstance(choice, Mapping) else {"kind": choice}
+    options = _options(choice)
     spec = kinds[one_of(*kinds).check(group, options.pop("kind", None))]
     options = spec.sized(spec.checked(group, options), context)
     return lambda *arguments: spec.load()(*arguments, **options)
@@ -54,7 +58,7 @@ def _builder(
 
 def _with_auto(choice: Choice) -> Choice:
     """The model with `auto` for each size that allows it and is not given, as in its YAML file."""
-    options = dict(choice) if isinstance(choice, Mapping) else {"kind": choice}
+    options = _options(choice)
     sizes = {key: AUTO for key, one in registry.models()[options["kind"]].settings.items() if one.auto}
     return sizes | options if sizes else choice
 
