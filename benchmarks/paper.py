@@ -8,6 +8,7 @@ from unittest.mock import patch
 from benchmarks import peers
 from benchmarks.remote import Remote, jaxes
 from benchmarks.work import PAPER, Cell, Train, grid_seconds, learner_of, print_table, race, ratio
+from gil_lightning.engines.aligned import zeros
 from gil_lightning.engines.fused import engine, program
 from gil_lightning.engines.fused.back import machine
 from gil_lightning.engines.fused.back.code import Code, Int, Module, Variable
@@ -32,7 +33,7 @@ def peak() -> float:
     for i, total in enumerate(sums):
         code.store(memory, total.value, i * LANES)
     run = machine.load(f"{code.module}\n{code.function('void @run')}")
-    numbers = program.zeros(chains + 1, LANES)
+    numbers = zeros(chains + 1, LANES)
     return chains * turns * LANES / min(repeat(lambda: run(numbers.ctypes.data, turns), number=1, repeat=50))
 
 

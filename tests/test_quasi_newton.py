@@ -23,20 +23,22 @@ def run(method, function, count):
     return method
 
 
-@pytest.mark.parametrize(("dense", "small"), [(17, 17), (17, 0), (0, 0)], ids=["matrix", "list", "limited"])
-def test_each_direction_is_that_of_the_plain_formula(dense, small, monkeypatch):
-    monkeypatch.setattr(quasi_newton, "SMALL", small)  # the list becomes a matrix after five updates
-    method, pairs = QuasiNewton.at(np.zeros(17), np.zeros(17), 0, dense), []
-    run(method, squares, 1)
-    while len(pairs) < 8:
+@pytest.mark.parametrize("dense", [19, 0], ids=["whole", "limited"])
+def test_each_direction_is_that_of_the_plain_formula(dense):
+    def valley(w):
+        return rosen(w), rosen_der(w)
+
+    method, pairs = QuasiNewton.at(np.zeros(19), np.zeros(19), 0, dense), []
+    run(method, valley, 1)
+    while len(pairs) < 45:  # the first 15 steps join the matrix together, and later ones by sevens
         before = method.weights.copy(), method.vectors[GRADIENT].copy()
-        if run(method, squares, 1).scalars[UPDATES] == len(pairs):
+        if run(method, valley, 1).scalars[UPDATES] == len(pairs):
             continue
         pairs.append((method.weights - before[0], method.vectors[GRADIENT] - before[1]))
         s, y = pairs[-1]
-        inverse = np.eye(17) * (quasi_newton.FIRST_SCALE if dense else s @ y / (y @ y))
+        inverse = np.eye(19) * (quasi_newton.FIRST_SCALE if dense else s @ y / (y @ y))
         for s, y in pairs:
-            left = np.eye(17) - np.outer(s, y) / (s @ y)
+            left = np.eye(19) - np.outer(s, y) / (s @ y)
             inverse = left @ inverse @ left.T + np.outer(s, s) / (s @ y)
         want = -inverse @ method.vectors[GRADIENT]
         assert np.linalg.norm(method.vectors[DIRECTION] - want) < 1e-4 * np.linalg.norm(want)

@@ -61,7 +61,7 @@ class Progress:
         progress = Progress(**saved)
         progress.best = saved["best"] and Candidate(**saved["best"])
         if attempt := saved["attempt"]:
-            method = attempt["method"] and QuasiNewton(*(a.cpu().numpy().copy() for a in attempt["method"]))
+            method = attempt["method"] and QuasiNewton.of(*(a.cpu().numpy() for a in attempt["method"]))
             progress.attempt = Attempt(
                 **attempt | {"current": Candidate(**attempt["current"]), "method": method}
             )

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from gil_lightning.engines.adam import CLIP, EPS, KEEP, TAKE1
+from gil_lightning.engines.aligned import zeros
 from gil_lightning.engines.base import Learner, real_size
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.front.capture import Captured, Columns
-from gil_lightning.engines.fused.program import Layout, Run, Workspace, compiled, zeros
+from gil_lightning.engines.fused.program import Layout, Run, Workspace, compiled
 from gil_lightning.engines.fused.schedule import Lanes
 from gil_lightning.engines.quasi_newton import QuasiNewton, minimise_compiled
 from gil_lightning.models.draws import absorb

@@ -1,6 +1,5 @@
 """A compiled graph, and the memory that one call of it works in."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gil_lightning.engines.aligned import aligned, zeros
 from gil_lightning.engines.fused import dump
 from gil_lightning.engines.fused.back import driver, machine, pairs, update
 from gil_lightning.engines.fused.back.machine import LANES
@@ -25,18 +25,9 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def zeros(*shape: int) -> np.ndarray:
-    """An array of float32 zeros, aligned to a cache line."""
-    size = math.prod(shape)
-    raw = np.zeros(size + 16, np.float32)
-    return raw[-raw.ctypes.data % 64 // 4 :][:size].reshape(shape)
-
-
 def _in_lanes(values: np.ndarray) -> np.ndarray:
-    """From [blocks, lanes, features] to aligned [blocks, features, lanes]."""
-    result = zeros(*(turned := values.swapaxes(1, 2)).shape)
-    result[...] = turned
-    return result
+    """From [blocks, lanes, features] to [blocks, features, lanes]."""
+    return aligned(values.swapaxes(1, 2))
 
 
 def _joined(arrays: list[np.ndarray]) -> np.ndarray:

@@ -7,20 +7,26 @@ numerators are kept for the backward pass, negated where dropout took them.
 from typing import Any
 
 from gil_lightning.engines.fused.back.code import FLAGS, Variable, Vec
-from gil_lightning.engines.fused.back.formulas import LOG2_E, absorb, exp2, fraction
-from gil_lightning.engines.fused.back.machine import LANES, REGISTERS
+from gil_lightning.engines.fused.back.formulas import LOG2_E, absorb, dot, exp2, fraction
+from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import Array, Routine
-from gil_lightning.engines.fused.back.shuffles import transpose
+from gil_lightning.engines.fused.back.shuffles import ACROSS_FOURS, WITHIN_FOURS, sum_each, transpose
 from gil_lightning.engines.fused.graph import Node
 
 LARGEST_SUM = 2.0**60
-TOGETHER = 4  # keys in flight, which hides the latency of each one's long chain
+TOGETHER, BACK = 4, LANES // 2  # keys in flight, forward and backward, which hides each one's latency
+SUMS = 5  # of a key, that are added to at once
+FOURS = LANES // 4
 
 
 def scratch_vectors(node: Node, blocks: int) -> int:
-    """The gradients of one block's scores and result, then the numerators: [head][block][key in reach]."""
+    """What the backward pass works in, then the numerators: [head][block][key in reach]."""
     heads, out = node.args[2].places.shape
-    return out + blocks * LANES * (1 + heads * min(blocks, _reach(node) + 1))
+    return _before_numerators(node, blocks) + blocks * LANES * heads * min(blocks, _reach(node) + 1)
+
+
+def _before_numerators(node: Node, blocks: Any) -> Any:
+    return (blocks * FOURS + 5) * (node.args[0].places.shape[1] + node.args[2].places.shape[1])
 
 
 def _reach(node: Node) -> int:
@@ -28,14 +34,9 @@ def _reach(node: Node) -> int:
     return -(-(node.detail[0] - 1) // LANES) if node.detail[0] else 1 << 30
 
 
-def dot(xs: list[Vec], ys: list[Vec], start: Vec | None = None) -> Vec:
-    for x, y in zip(xs, ys, strict=True):
-        start = x * y if start is None else x.fma(y, start)
-    assert start is not None
-    return start
-
-
 class _Attention:
+    head: Any
+
     def __init__(self, code: Routine, node: Node) -> None:
         self.code, self.node, (self.window, self.scale) = code, node, node.detail
         self.q, self.k, self.v = map(code.anywhere, node.args[:3])
@@ -53,12 +54,12 @@ class _Attention:
     def numerators(self, head: Any, block: Any) -> str:
         code, reach = self.code, self.reach
         first = (self.blocks * head + block) * (reach + 1) + reach - block
-        return code.at(self.scratch, ((first + self.blocks) * LANES + self.out) * LANES)
+        return code.at(self.scratch, (first * LANES + _before_numerators(self.node, self.blocks)) * LANES)
 
-    def scalars(self, of: Any, head: Any, place: Any, count: int, later: int = 0) -> list[Vec]:
-        """A key or a value, in every lane."""
+    def scalar(self, of: Any, place: Any, later: int, d: int) -> Vec:
+        """A feature of a key or a value, in every lane."""
         array, lane = of(place // LANES), (place & (LANES - 1)) + later
-        return [self.code.load(array.pointer, array.index((head, d)) * LANES + lane, 1) for d in range(count)]
+        return self.code.load(array.pointer, array.index((self.head, d)) * LANES + lane, 1)
 
 
 class _Forward(_Attention):
@@ -71,7 +72,7 @@ class _Forward(_Attention):
         self.seen = code.ints("add", steps, 1)  # how many keys each one sees
         for op, limit in (("smax", 0), ("smin", window))[: 1 + bool(window)]:
             self.seen = code.extreme(op, self.seen, f"splat (i32 {limit})")
-        first, edge = self.first_key(start) & -TOGETHER, self.first_key(start + LANES - 1) + TOGETHER - 1
+        first, edge = self.first_key(start) & -BACK, self.first_key(start + LANES - 1) + TOGETHER - 1
         edge = code.whole("smin", start, edge & -TOGETHER)  # from here to `start`, all see all
 
         # Scores are shifted by each query's score for itself, which saves a pass to find their maximum.
@@ -88,7 +89,7 @@ class _Forward(_Attention):
             large = self.total.value > LARGEST_SUM
             code.leave_unless(code.call("i1", f"llvm.vector.reduce.or.v{LANES}i1", f"{FLAGS} {large}"))
             with code.loop(first, start + LANES) as place:  # attention this sharp is rare
-                score = -dot(self.queries, self.scalars(self.k, head, place, self.size))
+                score = -dot(self.queries, [self.scalar(self.k, place, 0, d) for d in range(self.size)])
                 score = self._sees(place, 0).choose(score, self.shift.value)
                 self.shift.value = (score < self.shift.value).choose(score, self.shift.value)
         inverse = 1 / (self.total.value + 1e-30)  # the padding sees no key
@@ -102,8 +103,10 @@ class _Forward(_Attention):
         return Vec(code, code.ints("icmp ult", back, self.seen))
 
     def _scores(self, place: Any) -> list[Vec]:
-        keys = (self.scalars(self.k, self.head, place, self.size, u) for u in range(TOGETHER))
-        return [dot(self.queries, key, self.shift.value) for key in keys]
+        scores = [self.shift.value] * TOGETHER
+        for d, query in enumerate(self.queries):
+            scores = [query.fma(self.scalar(self.k, place, u, d), score) for u, score in enumerate(scores)]
+        return scores
 
     def _weigh(self, first: Any, end: Any, masked: bool) -> None:
         code, last = self.code, (self.block + 1) * LANES - TOGETHER
@@ -118,7 +121,7 @@ class _Forward(_Attention):
                 self.ahead, self._scores(code.whole("smin", place + TOGETHER, last)), strict=True
             ):
                 each.value = score
-            for u, weight in enumerate(list(map(exp2, scores))):
+            for u, weight in enumerate(code.interleaved(exp2, scores)):
                 weight = kept = self._sees(place, u).choose(weight, 0) if masked else weight
                 self.total.value += weight
                 if self.drops:
@@ -127,10 +130,8 @@ class _Forward(_Attention):
                     )
                     weight, kept = dropped.choose(0, weight), dropped.choose(-weight, weight)
                 code.store(self.kept, kept, (place + u) * LANES)
-                for each, value in zip(
-                    self.sums, self.scalars(self.v, self.head, place, self.out, u), strict=True
-                ):
-                    each.value = weight.fma(value, each.value)
+                for d, each in enumerate(self.sums):
+                    each.value = weight.fma(self.scalar(self.v, place, u, d), each.value)
 
 
 def attend(code: Routine, nodes: list[Node]) -> None:
@@ -141,60 +142,79 @@ def attend(code: Routine, nodes: list[Node]) -> None:
 
 class _Backward(_Attention):
     """The queries' gradient is summed over keys, one by one. The keys' and the values' are summed over
-    queries, so their weights are first turned, to put keys in the lanes.
+    queries, so their weights are turned, four keys by four queries, which is cheap. Each four keys then
+    gather a vector of partial sums, which is folded when all blocks have added to it.
     """
 
-    def run(self, node: Node, head: Any, block: Any) -> None:
+    def run(self, node: Node, head: Any) -> None:
         code, size, out, heads = self.code, self.size, self.out, self.heads
-        given, y, result = code.anywhere(node.args[-1])(block), self.y(block), code.anywhere(node.whole)
-        first, numerators = self.first_key(block * LANES), self.numerators(head, block)
-        inverse = y.get(heads * out + head)
-        shares = Array(code, self.scratch, LANES, self.blocks * LANES, (0, 1))
-        for d in range(out):
-            shares.set(0, d, value=given.get(head, d) * inverse)
-            result(block).set(2 * heads * size + head * out + d, value=code.vec(0))
-        dy = [shares.get(0, d) * self.scale for d in range(out)]
-        along = -dot(dy, [y.get(head * out + d) for d in range(out)])
+        self.head, self.given, self.result = head, code.anywhere(node.args[-1]), code.anywhere(node.whole)
+        # Of the block at hand: its queries and then its result's gradient, turned; and that gradient again.
+        self.turned, self.dy = (Array(code, self.scratch, LANES, first, (5, 1)) for first in (0, 4))
+        self.sums = Array(code, self.scratch, LANES, 5 * (size + out), (size + out, 1))
+        with code.loop(0, self.blocks * FOURS) as four:
+            for d in range(size + out):
+                self.sums.set(four, d, value=code.vec(0))
+        with code.loop(0, self.blocks) as block:
+            self._block(block)
+        with code.loop(0, self.blocks) as block:
+            for first, count, to in ((0, size, heads * size), (size, out, 2 * heads * size)):
+                with code.loop(0, count) as d:
+                    parts = [self.sums.get(block * FOURS + i, first + d) for i in range(FOURS)]
+                    self.result(block).set(to + head * count + d, value=sum_each(parts, ACROSS_FOURS))
+
+    def _block(self, block: Any) -> None:
+        code, head, size, out = self.code, self.head, self.size, self.out
+        y, numerators = self.y(block), self.numerators(head, block)
+        inverse = y.get(self.heads * out + head)
+        shares = [self.given(block).get(head, d) * inverse for d in range(out)]
+        for d, factor in enumerate([*(self.q(block).get(head, d) for d in range(size)), *shares]):
+            for u, each in enumerate(transpose([factor] * 4, WITHIN_FOURS)):
+                self.turned.set(d, u, value=each)
+        for d, share in enumerate([*shares, -dot(shares, [y.get(head * out + d) for d in range(out)])]):
+            self.dy.set(d, 0, value=share * self.scale)
         dq = [Variable(code, 0) for _ in range(size)]
-        with code.loop(first & -TOGETHER, (block + 1) * LANES, TOGETHER) as place:
-            for u in range(TOGETHER):
-                weight = code.load(numerators, (place + u) * LANES)
-                d_score = self._d_score(weight, dy, along, self.scalars(self.v, head, place, out, u))
-                code.store(self.scratch, d_score, (place + u) * LANES)
-                for each, key in zip(dq, self.scalars(self.k, head, place, size, u), strict=True):
-                    each.value = d_score.fma(key, each.value)
+        with code.loop(self.first_key(block * LANES) & -BACK, (block + 1) * LANES, BACK) as place:
+            self._gather(place, list(map(self._kept, self._weights(numerators, place))), size, out)
+            slopes = self._slopes(numerators, place)
+            for first in range(0, size, SUMS):
+                for u, slope in enumerate(slopes):
+                    for d in range(size)[first : first + SUMS]:
+                        dq[d].value = slope.fma(self.scalar(self.k, place, u, d), dq[d].value)
+            self._gather(place, slopes, 0, size)
         for d, each in enumerate(dq):
-            result(block).set(head * size + d, value=each.value)
-            result(block).set((heads + head) * size + d, value=code.vec(0))
-        with code.loop(first // LANES, block + 1) as earlier:
-            places = code.ints("add", code.integers(earlier * LANES), code.lane_numbers)
-            is_seen = Vec(code, code.ints("icmp sge", places, code.integers(first)))
-            for source, factors, count, to in (
-                (self.scratch, self.q(block), size, heads * size),
-                (numerators, shares, out, 2 * heads * size),
-            ):
-                weights = [code.load(source, (earlier * LANES + key) * LANES) for key in range(LANES)]
-                turned = transpose(list(map(self._kept, weights)) if source is numerators else weights)
-                for tile in code.tiles(count, REGISTERS // 5):
-                    for d, _ in tile:
-                        at = factors.index((head, d)) * LANES
-                        row = [code.load(factors.pointer, at + query, 1) for query in range(LANES)]
-                        total = dot(turned[::2], row[::2]) + dot(turned[1::2], row[1::2])
-                        before = result(earlier).get(to + head * count + d)
-                        result(earlier).set(
-                            to + head * count + d, value=is_seen.choose(before + total, before)
-                        )
+            self.result(block).set(head * size + d, value=each.value)
+
+    def _weights(self, numerators: str, place: Any) -> list[Vec]:
+        return [self.code.load(numerators, (place + u) * LANES) for u in range(BACK)]
 
     def _kept(self, weight: Vec) -> Vec:
         return (weight < 0).choose(0, weight) if self.drops else weight
 
-    def _d_score(self, weight: Vec, dy: list[Vec], along: Vec, v: list[Vec]) -> Vec:
-        if self.drops:
-            return dot(dy, v).fma(self._kept(weight), weight.call("fabs") * along)
-        return dot(dy, v, along) * weight
+    def _slopes(self, numerators: str, place: Any) -> list[Vec]:
+        """The gradients of the round's scores."""
+        along = self.dy.get(self.out, 0)
+        slopes = [self.code.vec(0) if self.drops else along] * BACK
+        for d in range(self.out):
+            dy = self.dy.get(d, 0)
+            slopes = [dy.fma(self.scalar(self.v, place, u, d), slope) for u, slope in enumerate(slopes)]
+        pairs = zip(slopes, self._weights(numerators, place), strict=True)
+        return [s.fma(self._kept(w), w.call("fabs") * along) if self.drops else s * w for s, w in pairs]
+
+    def _gather(self, place: Any, weights: list[Vec], first: int, count: int) -> None:
+        """Adds to the round's sums, from the one numbered `first` on."""
+        turned = [transpose(weights[u : u + 4], WITHIN_FOURS) for u in range(0, BACK, 4)]
+        for tile in self.code.tiles(count, SUMS):
+            places = [(i, first + d) for d, _ in tile for i in range(len(turned))]
+            sums = {(i, d): self.sums.get(place // 4 + i, d) for i, d in places}
+            for u in range(4):
+                factors = {first + d: self.turned.get(first + d, u) for d, _ in tile}
+                sums = {(i, d): turned[i][u].fma(factors[d], total) for (i, d), total in sums.items()}
+            for (i, d), total in sums.items():
+                self.sums.set(place // 4 + i, d, value=total)
 
 
 def attend_back(code: Routine, nodes: list[Node]) -> None:
     backward = _Backward(code, nodes[0].args[-2].node)
-    with code.loop(backward.heads - 1, -1, -1) as head, code.loop(0, backward.blocks) as block:
-        backward.run(nodes[0], head, block)  # the last head is the likeliest to be in the cache
+    with code.loop(backward.heads - 1, -1, -1) as head:
+        backward.run(nodes[0], head)  # the last head is the likeliest to be in the cache

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from gil_lightning.engines.fused.back.attention import dot
 from gil_lightning.engines.fused.back.code import Variable, Vec
-from gil_lightning.engines.fused.back.formulas import FORMULAS, LOG2_E, exp2
+from gil_lightning.engines.fused.back.formulas import FORMULAS, LOG2_E, dot, exp2
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import Routine
 from gil_lightning.engines.fused.graph import Node

@@ -5,9 +5,10 @@ No instruction has a fast-math flag, so a NaN shows, and the bits of a result fo
 
 import hashlib
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -152,7 +153,8 @@ class Code:
     def function(self, name: str = "internal void NAME") -> str:
         body = "\n".join([*self._entry, *self._lines, "ret void"])
         wide = '"min-legal-vector-width"="512" "prefer-vector-width"="512" "no-stack-arg-probe"'
-        return f"define {name}({', '.join(self.parameters)}) noinline nounwind {wide} {{\n{body}\n}}"
+        tuning = '"tune-cpu"="generic"'  # for Zen, LLVM would reorder our instructions, and cost a tenth
+        return f"define {name}({', '.join(self.parameters)}) noinline nounwind {wide} {tuning} {{\n{body}\n}}"
 
     def do(self, text: str) -> None:
         self._lines.append(text)
@@ -167,6 +169,22 @@ class Code:
                 return known[text]
         name = self._known[-1][text] = self.get(text)
         return name
+
+    def interleaved(self, function: Callable[..., Vec], *operands: Iterable[Any]) -> list[Vec]:
+        """Maps a function that stores nothing, and lets its calls take turns, an instruction each.
+
+        A processor looks only so far ahead, and would wait on one long chain after another.
+        """
+        lines, chains, results = self._lines, [], []
+        for each in list(zip(*operands, strict=True)):
+            self._lines = []
+            self._known.append({})
+            results.append(function(*each))
+            self._known.pop()
+            chains.append(self._lines)
+        self._lines = lines
+        lines += [line for turn in zip_longest(*chains) for line in turn if line]
+        return results
 
     def call(self, result: str, name: str, *args: str) -> str:
         kinds = [arg[: arg.index(">") + 1] if arg[0] == "<" else arg.split()[0] for arg in args]

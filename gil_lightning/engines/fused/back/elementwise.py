@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import ExitStack
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from gil_lightning.engines.fused.schedule import Lanes
 
 CHEAP = {"add", "sub", "mul", "copy", "stop", "put", "add_to", "where", "relu", "abs", *COMPARISONS}
 UNROLLED = 48  # instructions in a loop's body, about
-CHAINS = 4  # partial sums in flight
+CHAINS = 4  # partial sums, or features, in flight
+LONG = 150  # instructions for one feature, beyond which more would only take long to compile
 
 
 def _nest(places: np.ndarray) -> tuple[list[tuple[int, np.ndarray]], np.ndarray]:
@@ -34,7 +35,7 @@ def _nest(places: np.ndarray) -> tuple[list[tuple[int, np.ndarray]], np.ndarray]
 
 
 class _Body:
-    """The nodes of one loop, at one feature."""
+    """The nodes of one loop."""
 
     def __init__(self, code: Routine, nodes: list[Node]) -> None:
         self.code, self.nodes = code, nodes
@@ -47,36 +48,52 @@ class _Body:
         uses = Counter(view.node for node in nodes for view in node.args)
         self.products = {n for n in nodes if n.op == "mul" and uses[n] == 1 and n not in self.outputs}
 
-    def emit(self, indices: list[Any], count: int, steps: np.ndarray) -> None:
-        values: dict[Any, Vec] = {}
-        tests: dict[Node, Vec] = {}
-
-        def value(view: View) -> Vec:
-            key = view.node if view.node in values else self.slots[view.key()]
-            if isinstance(key, int) and key not in values:
-                values[key] = self.arrays[key].read(indices[key], count, steps[key])
-            return values[key]
-
+    def emit(self, pieces: list["_Piece"]) -> None:
         for node in self.nodes:
-            args, slot = [value(view) for view in node.args], self.outputs.get(node)
-            product = next((i for i, view in enumerate(node.args) if view.node in self.products), None)
-            factors = [] if product is None else [value(view) for view in node.args[product].node.args]
-            if node.op in COMPARISONS:
-                tests[node] = COMPARISONS[node.op](*args)
-                result = tests[node].choose(1, 0)
-            elif node.op == "where":
-                result = (tests.get(node.args[0].node) or args[0].differs(0)).choose(*args[1:])
-            elif node.op in ("add", "sub") and product is not None:
-                (x, y), other, minus = factors, args[1 - product], node.op == "sub"
-                result = (-x if minus and product else x).fma(y, -other if minus and not product else other)
-            elif node.op == "add_to" and slot is not None:
-                before = self.arrays[slot].read(indices[slot], count)
-                result = factors[0].fma(factors[1], before) if factors else before + args[0]
-            else:
-                result = FORMULAS[node.op](*args)
-            values[node] = result
-            if slot is not None:
-                self.arrays[slot].write(indices[slot], result, count)
+            results = self.code.interleaved(partial(_Piece.result, node=node), pieces)
+            for piece, result in zip(pieces, results, strict=True):
+                piece.keep(node, result)
+
+
+class _Piece:
+    """The values of a loop's nodes at one feature or, where the lanes are features, at `count` of them."""
+
+    def __init__(self, body: _Body, indices: list[Any], count: int, steps: np.ndarray) -> None:
+        self.body, self.indices, self.count, self.steps = body, indices, count, steps
+        self.values: dict[Any, Vec] = {}
+        self.tests: dict[Node, Vec] = {}
+
+    def _value(self, view: View) -> Vec:
+        key = view.node if view.node in self.values else self.body.slots[view.key()]
+        if isinstance(key, int) and key not in self.values:
+            self.values[key] = self.body.arrays[key].read(self.indices[key], self.count, self.steps[key])
+        return self.values[key]
+
+    def result(self, node: Node) -> Vec:
+        args = list(map(self._value, node.args))
+        product = next((i for i, view in enumerate(node.args) if view.node in self.body.products), None)
+        if node.op in COMPARISONS:
+            self.tests[node] = COMPARISONS[node.op](*args)
+            return self.tests[node].choose(1, 0)
+        if node.op == "where":
+            return (self.tests.get(node.args[0].node) or args[0].differs(0)).choose(*args[1:])
+        if node.op in ("add", "sub") and product is not None:
+            x, y = map(self._value, node.args[product].node.args)
+            other, minus = args[1 - product], node.op == "sub"
+            return (-x if minus and product else x).fma(y, -other if minus and not product else other)
+        return FORMULAS[node.op](*args)
+
+    def keep(self, node: Node, result: Vec) -> None:
+        """Stores it, if it has a place. Pieces that add to one place do so in turn."""
+        self.values[node] = result
+        if (slot := self.body.outputs.get(node)) is None:
+            return
+        array, index = self.body.arrays[slot], self.indices[slot]
+        if node.op == "add_to":
+            before, term = array.read(index, self.count), node.args[0].node
+            x, y = map(self._value, term.args) if term in self.body.products else (None, None)
+            result = x.fma(y, before) if x else before + result
+        array.write(index, result, self.count)
 
 
 def elementwise(code: Routine, nodes: list[Node]) -> None:
@@ -95,12 +112,13 @@ def elementwise(code: Routine, nodes: list[Node]) -> None:
         for turns, by in reversed(outer):
             i = loops.enter_context(code.loop(0, turns))
             firsts = [first + i * int(step) for first, step in zip(firsts, by, strict=True)]
-        most = max(1, UNROLLED // cost)
+        most = max(UNROLLED // cost, CHAINS if cost < LONG else 1)
         for tile in code.tiles(count, max(n for n in range(1, most + 1) if span > 1 or count % n == 0), span):
+            pieces = []
             for i, length in tile:
-                body.emit(
-                    [first + i * int(step) for first, step in zip(firsts, steps, strict=True)], length, steps
-                )
+                indices = [first + i * int(step) for first, step in zip(firsts, steps, strict=True)]
+                pieces.append(_Piece(body, indices, length, steps))
+            body.emit(pieces)
 
 
 def reduction(code: Routine, nodes: list[Node]) -> None:
@@ -109,14 +127,12 @@ def reduction(code: Routine, nodes: list[Node]) -> None:
     combine, nothing = (FORMULAS["add"], 0) if node.op == "total" else (FORMULAS["maximum"], -np.inf)
     chains = min(CHAINS, -(-width // 4))
     for [(row, count)] in code.tiles(rows, 1, code.span(x.steps[1] or 2)):
-        partial = [
-            Variable(code, x.get(k, row, count=count) if width <= 32 else nothing) for k in range(chains)
-        ]
+        sums = [Variable(code, x.get(k, row, count=count) if width <= 32 else nothing) for k in range(chains)]
         for tile in code.tiles(width, 32):
             for i, (k, _) in enumerate(tile):
                 if width > 32 or i >= chains:
-                    partial[i % chains].value = combine(partial[i % chains].value, x.get(k, row, count=count))
-        y.write(row, reduce(combine, [each.value for each in partial]), count)
+                    sums[i % chains].value = combine(sums[i % chains].value, x.get(k, row, count=count))
+        y.write(row, reduce(combine, [each.value for each in sums]), count)
 
 
 def delay(code: Routine, nodes: list[Node]) -> None:

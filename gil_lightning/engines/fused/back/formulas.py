@@ -20,6 +20,13 @@ ERFINV_TAILS += [-7.6224613e-3, 9.43887047e-3, 1.00167406, 2.83297682]
 PI = (3.140625, 9.67502593994140625e-4, 1.509957990978376432e-7)  # in parts, whose multiples are exact
 
 
+def dot(xs: list[Vec], ys: list[Vec], start: Vec | None = None) -> Vec:
+    for x, y in zip(xs, ys, strict=True):
+        start = x * y if start is None else x.fma(y, start)
+    assert start is not None
+    return start
+
+
 def _polynomial(x: Vec, terms: Sequence[float]) -> Vec:
     """The polynomial with those coefficients, the highest power's first."""
     result = x.code.vec(terms[0])

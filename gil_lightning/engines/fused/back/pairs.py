@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any
 
-from gil_lightning.engines.fused.back.attention import dot
 from gil_lightning.engines.fused.back.code import Variable, Vec
-from gil_lightning.engines.fused.back.formulas import COMPARISONS, FORMULAS
+from gil_lightning.engines.fused.back.formulas import COMPARISONS, FORMULAS, dot
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import Routine
 from gil_lightning.engines.fused.back.shuffles import sum_each

@@ -4,6 +4,7 @@ from gil_lightning.engines.fused.back.code import Vec
 from gil_lightning.engines.fused.back.machine import LANES
 
 STAGES = range(LANES.bit_length() - 1)
+WITHIN_FOURS, ACROSS_FOURS = STAGES[:2], STAGES[2:]
 
 
 def _evens_and_odds(vectors: list[Vec], stage: int) -> list[list[Vec]]:
@@ -17,15 +18,19 @@ def _evens_and_odds(vectors: list[Vec], stage: int) -> list[list[Vec]]:
     return [[Vec(code, code.shuffle(x, y, picks)) for picks in (even, odd)] for x, y in pairs]
 
 
-def sum_each(vectors: list[Vec]) -> Vec:
-    """Lane i of the result is the sum of the i-th vector."""
-    for stage in STAGES:
+def sum_each(vectors: list[Vec], stages: range = STAGES) -> Vec:
+    """Lane i of the result is the sum of the i-th vector.
+
+    `ACROSS_FOURS` takes LANES / 4 vectors, and the result's i-th four lanes are the sum of the i-th's fours.
+    """
+    for stage in stages:
         vectors = [even + odd for even, odd in _evens_and_odds(vectors, stage)]
     return vectors[0]
 
 
-def transpose(vectors: list[Vec]) -> list[Vec]:
-    for stage in STAGES:
+def transpose(vectors: list[Vec], stages: range = STAGES) -> list[Vec]:
+    """`WITHIN_FOURS` takes four vectors, and turns each square of four lanes on its own."""
+    for stage in stages:
         evens, odds = zip(*_evens_and_odds(vectors, stage), strict=True)
         vectors = [*evens, *odds]
     return vectors

@@ -5,9 +5,8 @@ The lanes are trajectories. Only the log of the softmax's sum is kept, and the s
 
 from typing import Any
 
-from gil_lightning.engines.fused.back.attention import dot
 from gil_lightning.engines.fused.back.code import Variable, Vec
-from gil_lightning.engines.fused.back.formulas import LOG2_E, absorb, exp2, fraction, log
+from gil_lightning.engines.fused.back.formulas import LOG2_E, absorb, dot, exp2, fraction, log
 from gil_lightning.engines.fused.back.routine import Routine
 from gil_lightning.engines.fused.graph import Node
 
