@@ -19,6 +19,7 @@ from gil_lightning.engines.adam import AdamPlan
 from gil_lightning.engines.base import Learner, Unsupported
 from gil_lightning.engines.choice import start_engine
 from gil_lightning.engines.fused import FusedEngine, derivative, generate, program
+from gil_lightning.engines.fused.schedule import Lanes
 from gil_lightning.engines.plain import TorchEngine
 from gil_lightning.models.predictor import Predictor
 from gil_lightning.objectives.base import Batch
@@ -29,6 +30,7 @@ from gil_lightning.objectives.rollout import Rollout
 pytestmark = pytest.mark.slow
 
 RAGGED = [32, 17, 3, 31, 1, 16]  # one more step would double the length that is traced
+QUEUED = ("SelectiveSsm", "NestedState", "Tcn")  # they read several steps back
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -42,10 +44,17 @@ def test_a_model_in_any_style_trains_and_generates(style):
     )
 
 
+@pytest.mark.parametrize("style", [each for each in STYLES if each.__name__ in QUEUED])
+def test_a_window_sees_nothing_of_the_one_before_it_in_its_lane(style):
+    learner = learner_for(style, [15, 9, 4, 1] + [3] * 30, objective=Rollout(0.4, 9))
+    assert FusedEngine([learner], CPU).lane_groups[0].workspace.lanes is Lanes.QUEUES
+    assert_gradients_match(learner, 1e-4)
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("GIL_COMPOSITIONS", 24))))
 def test_random_compositions_match_float64_autograd(seed):
     rng = random.Random(seed)
-    lengths = [rng.randint(1, 31) for _ in range(rng.choice([1, 2, 7, 17]))]
+    lengths = [rng.randint(1, 31) for _ in range(rng.choice([1, 3, 7, 17, 40]))]
     # A shift that leaves a single step looks like a loop's first, and such a model goes to torch.
     while max(lengths) - 1 in LAGS:
         lengths[0] += 1

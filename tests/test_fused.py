@@ -14,6 +14,7 @@ from helpers import ROOT, environment, learner_of, make_run, random_walks
 from gil_lightning.engines.base import Unsupported, announcing_to
 from gil_lightning.engines.fused import FusedEngine, choices, generate, program
 from gil_lightning.engines.fused.back.machine import AVX512, LANES
+from gil_lightning.engines.fused.groups import in_queues
 from gil_lightning.engines.fused.schedule import Lanes
 from gil_lightning.engines.plain import TorchEngine
 from gil_lightning.utils import compile_cache
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.slow
 ROLLOUT = {"objective": {"kind": "rollout", "forcing": 0.3, "horizon": 7}, "context": 2}
 NOISY = {"input_noise": 0.1, "predict": "change"}
 RAGGED = [1, 15, 16, 17, 40, 2, 33, 8, 7, 9, 31, 32, 5, 24, 3, 12, 20]
+WINDOWS = [50, 42, 16] + [5] * 60
 CASES = {  # kind, model settings, run settings, steps of each trajectory, coordinates
     "rnn": ("rnn", {}, {}, [100], 2),
     "rnn-zero": ("rnn", {"h0": "zero"}, {}, [200] * 15, 2),
@@ -44,13 +46,16 @@ CASES = {  # kind, model settings, run settings, steps of each trajectory, coord
     "transformer-odd": ("transformer", {"hidden": 21, "heads": 3, "feedforward": 13}, {}, RAGGED, 3),
     "transformer-one-head": ("transformer", {"heads": 1, "layers": 2, "p_drop": 0.1}, {}, RAGGED, 2),
     "window-short": ("transformer", {"window": 3}, {}, RAGGED, 2),
-    "transformer-windows": ("transformer", {}, {"context": 2}, [50, 42, 16] + [5] * 60, 2),
-    "narx-windows": ("narx", {}, {}, [50, 42, 16] + [5] * 60, 2),
+    "transformer-windows": ("transformer", {}, {"context": 2}, WINDOWS, 2),
+    "narx-windows": ("narx", {}, {}, WINDOWS, 2),
     "window-long": ("transformer", {"window": 37}, {}, [100, 37, 38], 2),
     "universal": ("universal", {"p_drop": 0.1, "p_mask": 0.1}, NOISY, RAGGED, 2),
     "gru-rollout": ("gru", {}, ROLLOUT | NOISY, RAGGED[1:], 2),
     "mlp-rollout": ("mlp", {}, ROLLOUT, RAGGED[1:3], 2),
     "transformer-rollout": ("transformer", {"p_drop": 0.1, "window": 19}, ROLLOUT, RAGGED[1:], 2),
+    "lstm-windows": ("lstm", {"h0": "zero", "layers": 2}, {"context": 2}, WINDOWS, 2),
+    "narx-rollout-windows": ("narx", {}, ROLLOUT, WINDOWS, 2),
+    "gru-in-turns": ("gru", {"hidden": 40}, {}, [60, 3, 17, 33, 9], 2),
     "one-step": ("lstm", {}, {}, [1, 1], 2),
 }
 
@@ -149,6 +154,27 @@ def test_bits_do_not_depend_on_neighbours(kind, common):
         assert torch.equal(alone[i].read(), together[i].read())
 
 
+def test_short_windows_wait_in_the_lanes_that_long_ones_leave_idle():
+    cases = ("lstm-windows", "narx-rollout-windows", "gru-in-turns")
+    spaces = [FusedEngine([build(*CASES[case])], CPU).lane_groups[0].workspace for case in cases]
+    assert [each.lanes for each in spaces] == [Lanes.QUEUES, Lanes.QUEUES, Lanes.FEATURES]
+    assert spaces[0].groups[0]["blocks"] == 50 and len(spaces[0].groups) == (1 if LANES == 16 else 2)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_queues_hold_each_step_once_and_in_order(seed):
+    rng = np.random.default_rng(seed)
+    lengths = rng.choice([1, 2, 5, 16, 17, 90], rng.integers(1, 200)).tolist()
+    held = [
+        (n, t)
+        for group in in_queues(lengths)
+        for n, t in zip(group.trajectory.T[group.is_real.T], group.step.T[group.is_real.T], strict=True)
+    ]
+    firsts = [n for n, t in held if t == 0]
+    assert sorted(firsts) == list(range(len(lengths)))
+    assert held == [(n, t) for n in firsts for t in range(lengths[n])]
+
+
 def test_only_recurrent_models_share_lanes_and_wide_ones_go_to_torch():
     narrow, wide = (build("gru", {"hidden": hidden}, {}, [20], 2) for hidden in (20, 300))
     assert [FusedEngine.lanes(each) for each in (narrow, wide, build(*CASES["mlp"]))] == [LANES, 1, 1]
@@ -237,7 +263,7 @@ def test_a_wrong_array_gives_no_pointer(array):
 @pytest.mark.skipif(not AVX512, reason="this process already tests the 8-lane build")
 def test_the_avx2_build_passes_too():
     env = environment(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="")
-    some = "avx2 or neighbours or sharp or window or many or rnn-ragged"
+    some = "avx2 or neighbours or turns or sharp or window or many or rnn-ragged"
     some += " or transformer-rollout or Written or Tcn or formulas or long_attention or learned_decay"
     others = [ROOT / f"tests/test_{name}.py" for name in ("compiler", "paper_models")]
     args = [sys.executable, "-m", "pytest", __file__, *others, "-k", some, "-rs"]

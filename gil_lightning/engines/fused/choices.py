@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 from gil_lightning.engines.fused.back.machine import AVX512, LANES
 from gil_lightning.engines.fused.front.capture import Captured
+from gil_lightning.engines.fused.groups import queues
 from gil_lightning.engines.fused.schedule import Lanes
 
 MOST_SHARED = 8000  # multiply-adds a step. Beyond, a copy of the weights for each lane leaves the cache
 LONG_ATTENTION = 512  # steps. Beyond, the keys of a vector of trajectories leave the cache
 WIDEST = 200_000
-# Where a vector of one run's trajectories costs 1: a trajectory by its features, and a vector of many runs.
-BY_FEATURES, SHARED = 0.22, 1.8 if AVX512 else 1.4
+# Where a vector of one run's trajectories costs 1: a trajectory by its features, what the longest of
+# those waits besides, a vector that starts trajectories at any step, and a vector of many runs.
+BY_FEATURES, WAITING, QUEUED, SHARED = 0.16, 0.06, 1.1, 1.8 if AVX512 else 1.4
 
 
 def _products(captured: Captured) -> int:
@@ -25,8 +27,11 @@ def _costs_alone(captured: Captured, lengths: Sequence[int]) -> dict[Lanes, floa
     """The cost of each use of the lanes, in steps of a vector. A vector runs to its longest."""
     needs_vectors = any(map(captured.leaves, ("attend", "pairs", "lookup", "call")))
     by_vectors = sum(max(lengths[first : first + LANES]) for first in range(0, len(lengths), LANES))
-    by_features = math.inf if needs_vectors else sum(lengths) * BY_FEATURES
-    return {Lanes.TRAJECTORIES: by_vectors, Lanes.FEATURES: by_features}
+    by_features = math.inf if needs_vectors else BY_FEATURES * sum(lengths) + WAITING * max(lengths)
+    costs = {Lanes.TRAJECTORIES: by_vectors, Lanes.FEATURES: by_features}
+    if len(lengths) > LANES and not (captured.tells_trajectories_apart or captured.leaves("attend")):
+        costs[Lanes.QUEUES] = QUEUED * sum(lengths[lanes[0][0]] for lanes in queues(lengths))
+    return costs
 
 
 def _cheapest(captured: Captured, lengths: Sequence[int]) -> Lanes:

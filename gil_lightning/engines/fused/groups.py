@@ -1,5 +1,6 @@
 """How trajectories are laid in the lanes. A group is those that go through the passes together."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -34,6 +35,32 @@ def side_by_side(lengths: Sequence[int], width: int) -> Iterator[Group]:
         lanes = first + np.arange(width)
         step, is_real = np.arange(max(lengths[first : first + width]))[:, None], lanes < len(lengths)
         yield Group(np.where(is_real, lanes, first)[None], step, is_real, np.zeros((2, 1), np.int32))
+
+
+def queues(lengths: Sequence[int]) -> Iterator[list[list[int]]]:
+    """For each group, each lane's trajectories. It is filled, the longest first, as far as the first lane."""
+    left = sorted(range(len(lengths)), key=lambda n: (lengths[n], -n))
+    while left:
+        lanes, blocks = [list[int]() for _ in range(LANES)], lengths[left[-1]]
+        for lane in lanes:
+            room = blocks
+            while fitting := bisect_right(left, room, key=lengths.__getitem__):
+                lane.append(left.pop(fitting - 1))
+                room -= lengths[lane[-1]]
+        yield lanes
+
+
+def in_queues(lengths: Sequence[int]) -> Iterator[Group]:
+    """Several trajectories to a lane. Where it is idle, it repeats the first step of the group's first."""
+    for lanes in queues(lengths):
+        [first] = lanes[0]
+        which = np.full((lengths[first], LANES), first)
+        step, is_real = np.zeros_like(which), np.zeros_like(which, bool)
+        for lane, queue in enumerate(lanes):
+            steps = [t for n in queue for t in range(lengths[n])]
+            which[: len(steps), lane] = [n for n in queue for _ in range(lengths[n])]
+            step[: len(steps), lane], is_real[: len(steps), lane] = steps, True
+        yield Group(which, step, is_real, np.zeros((2, 1), np.int32))
 
 
 def end_to_end(lengths: Sequence[int], most: int) -> Iterator[Group]:

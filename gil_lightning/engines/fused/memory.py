@@ -7,6 +7,8 @@ from gil_lightning.engines.fused.graph import Node
 from gil_lightning.engines.fused.schedule import ATTENTION, CHUNK, Kernel, Lanes, Pass, Schedule
 
 TARGET_COLUMN = 4  # of the data, where generated points go
+# A trajectory's step waits for its last, so several take turns, while their weights stay in the cache.
+TOGETHER, CACHED_WEIGHTS = 8, 8000
 
 
 class Place(NamedTuple):
@@ -29,6 +31,10 @@ class Memory:
         has_scratch = ATTENTION - {"attend_back"} if schedule.lanes in (Lanes.STEPS, Lanes.FEATURES) else ()
         self.attending = [node for node in schedule.nodes if node.op in has_scratch]
         self.calls = [node for node in schedule.nodes if node.op in ("call", "call_back")]
+        self.together = 1  # groups whose kernels take turns
+        if schedule.lanes is Lanes.FEATURES and not self.attending:
+            weights_read = sum(node.size for node in schedule.nodes if node.op == "weight")
+            self.together = max(1, min(TOGETHER, CACHED_WEIGHTS // (weights_read + 1)))
         self.margin = max((self.lag(node) for node in schedule.nodes if node.op == "delay"), default=0)
         for node in sorted(schedule.nodes, key=lambda node: (node.op != "sum", node.serial)):
             if node.op == "sum":

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from gil_lightning.engines.fused.back.routine import unit
 from gil_lightning.engines.fused.callbacks import Callbacks
 from gil_lightning.engines.fused.front.capture import Captured
 from gil_lightning.engines.fused.graph import View, cloned
-from gil_lightning.engines.fused.groups import END_TO_END, Group, end_to_end, side_by_side
+from gil_lightning.engines.fused.groups import END_TO_END, Group, end_to_end, in_queues, side_by_side
 from gil_lightning.engines.fused.memory import TARGET_COLUMN, Memory
 from gil_lightning.engines.fused.schedule import Lanes, Schedule
 
@@ -118,14 +119,19 @@ class Workspace:
         self.constants = zeros(sizes["constants"], unit(self.lanes, "constants"))
         self.set_constants()
         weights = zeros(layout.shared, LANES) if self.lanes is Lanes.RUNS else self.state
-        saved = zeros(blocks + 2 * margin, sizes["saved"] * wide)[margin:]
+        self._areas = [
+            {
+                "work": zeros(sizes["work"], wide),
+                "saved": zeros(blocks + 2 * margin, sizes["saved"] * wide)[margin:],
+                "gradients": zeros(layout.shared, wide),
+            }
+            for _ in self.groups[: program.memory.together]
+        ]
+        records = [self._record(group | areas) for group, areas in zip(self.groups, cycle(self._areas))]
         self._arrays = {  # each with its type, and the size that the code relies on
-            "work": (zeros(sizes["work"], wide), np.float32, sizes["work"] * wide),
-            "saved": (saved, np.float32, (blocks + margin) * sizes["saved"] * wide),
             "weights": (weights, np.float32, layout.shared * unit(self.lanes, "weights")),
             "constants": (self.constants, np.float32, sizes["constants"] * unit(self.lanes, "constants")),
-            "gradients": (zeros(layout.shared, wide), np.float32, layout.shared * wide),
-            "groups": (np.array([self._record(group) for group in self.groups]), np.int64, len(self.groups)),
+            "groups": (np.array(records), np.int64, len(self.groups)),
             "own_gradients": (self.state.reshape(-1)[3 * max(lengths) :], np.float32, lengths[-1]),
             "runs": (np.c_[ends[:-1], ends[1:], lengths], np.int64, len(runs) * len(update.RUN)),
             "owners": (self.owners, np.int64, LANES),
@@ -154,10 +160,11 @@ class Workspace:
 
     def _arranged(self) -> Iterator[Group]:
         lengths = [length for run in self.runs for length in run.lengths]
+        if self.lanes is Lanes.QUEUES:
+            return in_queues(lengths)
         if self.lanes is not Lanes.STEPS:
             return side_by_side(lengths, unit(self.lanes, "data"))
-        keeps_apart = any(map(self.runs[0].captured.leaves, ("own", "trajectory", "pairs")))
-        return end_to_end(lengths, 0 if keeps_apart else END_TO_END)
+        return end_to_end(lengths, 0 if self.runs[0].captured.tells_trajectories_apart else END_TO_END)
 
     def _groups(self, members: np.ndarray) -> Iterator[dict[str, Any]]:
         """What the code reads of each group. `members` holds each trajectory's run, and its number there."""
@@ -184,9 +191,11 @@ class Workspace:
             }
 
     def _record(self, group: dict[str, Any]) -> list[int]:
-        wide = unit(self.lanes, "data")
-        widths = {"data": self.program.layout.columns, "tables": self.program.memory.sizes["tables"]}
+        wide, memory, layout = unit(self.lanes, "data"), self.program.memory, self.program.layout
+        widths = {"data": layout.columns, "tables": memory.sizes["tables"]}
         sizes = {name: width * group["blocks"] for name, width in widths.items()}
+        sizes["saved"] = (group["blocks"] + memory.margin) * memory.sizes["saved"]
+        sizes["work"], sizes["gradients"] = memory.sizes["work"], layout.shared
         sizes["spans"] = 2 * group["blocks"] * (self.lanes is Lanes.STEPS)
         kinds = {"rows": np.int64, "spans": np.int32}
         pointers = [

@@ -20,10 +20,11 @@ ATTENTION = {"attend", "attend_back", "pairs", "pairs_back"}
 
 
 class Lanes(Enum):
-    """What the lanes of a vector hold. All but STEPS give a run the same bits."""
+    """What the lanes of a vector hold. TRAJECTORIES, RUNS and FEATURES give a run the same bits."""
 
     STEPS = "steps"
     TRAJECTORIES = "trajectories of one run"
+    QUEUES = "trajectories of one run, several after one another"
     RUNS = "trajectories of several runs, each lane with its own weights"
     FEATURES = "features of one trajectory"
 
@@ -53,6 +54,8 @@ class Schedule:
 
     def __init__(self, result: View, step: View, lanes: Lanes, trains: bool) -> None:
         self.lanes, self.step, self.trains = lanes, step, trains
+        if lanes is Lanes.QUEUES:
+            result = self._starting_anew(result)
         forward = set(reachable([result.node]))
         if trains:
             ends = Derivative(result, step, lanes is Lanes.STEPS).totals
@@ -82,6 +85,17 @@ class Schedule:
             *self._loops(stages[2], backward=True),
             Pass(self._kernels(stages[3]), backward=True),
         ]
+
+    def _starting_anew(self, result: View) -> View:
+        """The result, with each delay taking its starting value wherever a lane begins a trajectory."""
+        graph, nodes, chosen = Graph(), reachable([result.node]), {}
+        for delay in (node for node in nodes if node.op == "delay"):
+            is_early = graph.map("lt", self.step, graph.number(delay.detail)).spread(delay.size)
+            chosen[delay] = Node("where", delay.size, True, [is_early, delay.args[1], delay.whole])
+            delay.args[1] = graph.number(0).spread(delay.size)
+        for node in nodes:
+            node.args = [View(chosen.get(view.node, view.node), view.places) for view in node.args]
+        return View(chosen.get(result.node, result.node), result.places)
 
     @staticmethod
     def _keep_less(nodes: list[Node], forward: set[Node]) -> set[Node]:

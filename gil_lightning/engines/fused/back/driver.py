@@ -1,6 +1,7 @@
 """The one function that is called: whole epochs of forward pass, backward pass and update."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from gil_lightning.engines.fused.back import (
@@ -21,12 +22,13 @@ from gil_lightning.engines.fused.schedule import CHUNK, Kernel, Lanes, Pass
 
 # The function's table holds these addresses, then these integers, then each attention's scratch.
 POINTERS = (
-    *("work", "saved", "weights", "constants", "gradients", "groups"),
+    *("weights", "constants", "groups"),
     *("state", "own_gradients", "runs", "owners", "keys", "coefficients", "losses"),
 )
 INTEGERS = ("group count", "run count", "stride", "callback")
 # The record of each group of groups.py is likewise.
-GROUP_POINTERS, GROUP_INTEGERS = ("data", "tables", "trajectory", "rows", "spans"), ("blocks", "pad", "reach")
+GROUP_POINTERS = ("work", "saved", "gradients", "data", "tables", "trajectory", "rows", "spans")
+GROUP_INTEGERS = ("blocks", "pad", "reach")
 FLUSH_DENORMALS = 0x9FC0  # x86's default mode, with denormals read and written as zero
 
 Emit = Callable[[Routine, list[Node]], None]
@@ -74,30 +76,51 @@ class Driver:
 
     def _epoch(self, epoch: Int) -> None:
         code, frame, trains = self.code, self.frame, self.memory.schedule.trains
+        together = self.memory.together
         frame["key"] = code.at(frame["keys"], epoch * LANES)
         if self.lanes is Lanes.RUNS:
             update.spread_weights(code, frame, self.shared)
-        passes, is_shared = self.memory.schedule.passes, self.memory.schedule.is_shared
+        passes, is_shared = self.memory.schedule.passes, self.memory.schedule.is_shared and together == 1
         ends_once = is_shared and self.lanes is Lanes.STEPS  # the others must sum in one order
+        self._turn_to(0)
         if is_shared:
             self._pass(passes[0])
         if ends_once:
             self._clear(frame["work"], self.memory.sizes["sums"])
-        with code.loop(0, frame["group count"]) as group:
-            record = code.at(frame["groups"], group * (len(GROUP_POINTERS) + len(GROUP_INTEGERS)), "i64")
-            frame |= self._record(record, GROUP_POINTERS, GROUP_INTEGERS)
+        with code.loop(0, frame["group count"], together) as first:
+            self._groups = first, code.whole("smin", first + together, frame["group count"])
+            self._turn_to(first)
             if not ends_once:
-                self._clear(frame["work"], self.memory.sizes["sums"])
+                with self._each_group():
+                    self._clear(frame["work"], self.memory.sizes["sums"])
             for each in passes[is_shared : len(passes) - ends_once]:
                 self._pass(each)
             if trains and self.lanes is Lanes.FEATURES:
-                update.add_trajectory(code, frame, self.shared)
+                with self._each_group():
+                    update.add_trajectory(code, frame, self.shared)
+        self._turn_to(0)
         if ends_once:
             self._pass(passes[-1])
         if trains and self.lanes is not Lanes.FEATURES:
             update.add_lanes(code, frame, self.shared, in_order=self.lanes is not Lanes.STEPS)
         if trains:
             update.adam(code, frame, epoch)
+
+    def _turn_to(self, group: Any) -> None:
+        record = self.code.at(self.frame["groups"], group * len(GROUP_POINTERS + GROUP_INTEGERS), "i64")
+        self.frame |= self._record(record, GROUP_POINTERS, GROUP_INTEGERS)
+
+    @contextmanager
+    def _each_group(self, block: Any = None) -> Iterator[None]:
+        """Of the groups that take turns, and that have such a block."""
+        with ExitStack() as within:
+            if self.memory.together > 1:
+                self._turn_to(within.enter_context(self.code.loop(*self._groups)))
+                if block is not None:
+                    within.enter_context(
+                        self.code.when(self.code.pure(f"icmp slt i64 {block}, {self.frame['blocks']}"))
+                    )
+            yield
 
     def _clear(self, pointer: str, features: int) -> None:
         if features:
@@ -111,18 +134,25 @@ class Driver:
         routine.finish()
 
     def _pass(self, each: Pass) -> None:
+        code, frame = self.code, self.frame
         if not each.loops:
-            for kernel in each.kernels:
-                self._call(kernel, 0)
+            with self._each_group():
+                for kernel in each.kernels:
+                    self._call(kernel, 0)
             return
-        code, blocks = self.code, self.frame["blocks"]
-        self._prepare(each)
+        longest = code.stack(1)
+        code.do(f"store i64 0, ptr {longest}")
+        with self._each_group():
+            self._prepare(each)
+            code.do(f"store i64 {code.whole('smax', code.integer(longest), frame['blocks'])}, ptr {longest}")
+        blocks = code.integer(longest)
         with code.loop(*((blocks - 1, -1, -1) if each.backward else (0, blocks))) as block:
             for kernel in each.kernels:
-                self._call(kernel, block)
+                with self._each_group(block):
+                    self._call(kernel, block)
             if each.chunked:
-                with code.when(code.pure(f"icmp eq i64 {block & (CHUNK - 1)}, 0")):
-                    self.frame["last"] = code.whole("smin", block + CHUNK, blocks) - 1
+                with code.when(code.pure(f"icmp eq i64 {block & (CHUNK - 1)}, 0")), self._each_group(block):
+                    frame["last"] = code.whole("smin", block + CHUNK, frame["blocks"]) - 1
                     for kernel in each.chunked:
                         self._call(kernel, block)
 

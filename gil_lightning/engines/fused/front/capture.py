@@ -127,6 +127,11 @@ class Captured:
     def treats_steps_alike(self) -> bool:
         return not (self.leaves("table") or self.leaves("attend"))
 
+    @property
+    def tells_trajectories_apart(self) -> bool:
+        """Whether a lane, or a vector of steps, must keep to one trajectory."""
+        return any(map(self.leaves, ("own", "trajectory", "pairs")))
+
     def equals(self, other: "Captured") -> bool:
         pairs = zip(self.nodes, other.nodes, strict=False)
         return self.fingerprint == other.fingerprint and all(
