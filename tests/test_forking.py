@@ -1,10 +1,14 @@
-"""Workers start as forks of the command only where that is safe."""
+"""The command forks, and ends without unloading its libraries, only where that is safe."""
 
+import os
+import shutil
+import subprocess
 import sys
 
 import pytest
-from helpers import gil, outcomes
+from helpers import environment, gil, outcomes
 
+from gil_lightning.report import write_report
 from gil_lightning.workers import forking
 
 NET = """
@@ -15,6 +19,14 @@ if os.path.exists("threaded"):
 
 def Net(dim):
     return torch.nn.Linear(dim, dim)
+"""
+HOOK = """
+from hydra.experimental.callback import Callback
+SAID = open("said", "w")
+
+class Hook(Callback):
+    def on_run_end(self, config, **others):
+        SAID.write("ended")
 """
 
 
@@ -33,3 +45,34 @@ def test_a_thread_in_a_users_code_gets_a_new_interpreter_and_the_same_result(tmp
     gil(*args, "study=spawned", cwd=tmp_path)
     assert (tmp_path / "imported").read_text() == "xxx"
     assert outcomes(tmp_path / "multirun" / "forked") == outcomes(tmp_path / "multirun" / "spawned")
+
+
+@pytest.mark.slow
+def test_a_report_drawn_on_two_cores_has_the_same_files(tmp_path):
+    gil("model=nearest", "data.steps=10", "n_eval=2", "n_seq=1,2", cwd=tmp_path)
+    report = tmp_path / "multirun" / "default" / "report"
+    forked = {file.name: file.read_bytes() for file in report.glob("[!.]*")}
+    shutil.rmtree(report)
+    write_report(report.parent)  # a script is never forked
+    assert forked["dtw.pdf"].startswith(b"%PDF")
+    assert {file.name: file.read_bytes() for file in report.glob("[!.]*")} == forked
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks on Linux only")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_work_that_a_fork_fails_at_is_done_again_and_its_error_shows():
+    ours = os.getpid()
+    here, there = forking.beside(os.getpid, os.getpid)
+    assert here == ours != there
+    assert forking.beside(os.getpid, lambda: ours if os.getpid() == ours else os._exit(9)) == (ours, ours)
+    with pytest.raises(ZeroDivisionError):
+        forking.beside(os.getpid, lambda: 1 / 0)
+
+
+@pytest.mark.slow
+def test_a_file_that_a_callback_leaves_open_is_written(tmp_path):
+    (tmp_path / "hook.py").write_text(HOOK)
+    hook = "+hydra.callbacks.mine._target_=hook.Hook"
+    line = [sys.executable, "-m", "gil_lightning", "--config-dir=.", hook, "model=nearest", "data.steps=10"]
+    subprocess.run(line, cwd=tmp_path, env=environment(), check=True)
+    assert (tmp_path / "said").read_text() == "ended"

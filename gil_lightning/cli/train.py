@@ -21,6 +21,7 @@ from gil_lightning.sweep.hydra_settings import is_ours, refuse_ignored, require_
 from gil_lightning.sweep.overrides import literal
 from gil_lightning.sweep.point import choosing
 from gil_lightning.sweep.sweeper import Sweep, sweep_settings
+from gil_lightning.utils import exiting
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import AUTO
 from gil_lightning.utils.user_code import search_in
@@ -95,7 +96,9 @@ def main(argv: list[str]) -> int:
     try:
         if args.cfg:
             return _show_config(args, config, Expander(configs), grids)
-        refuse_ignored(config)
+        refuse_ignored(configs, config)
+        if config.hydra.callbacks or not (is_ours(config.hydra.sweeper) and is_ours(config.hydra.launcher)):
+            exiting.in_full()
         return Sweep(configs, config, settings, choices).run(ours, multirun)
     finally:
         HydraConfig.instance().cfg = before

@@ -85,10 +85,13 @@ def _hidden_state(source: EquationSource) -> tuple[int, str | None]:
     return min(max(CONTEXT, 2 * system.dim + 1), max(2, system.steps // 3)), reason
 
 
+def _columns(source: EquationSource) -> list[str]:
+    names = axis_names(source.equation().dim)
+    return [names[i] for i in observed(names, source.observe)]
+
+
 def dataset(source: EquationSource, sampling: Sampling) -> Dataset:
-    system = source.equation()
-    names = axis_names(system.dim)
-    columns = [names[i] for i in observed(names, source.observe)]
+    system, columns = source.equation(), _columns(source)
     dim, inputs = len(columns), list(system.inputs)
     sampling = replace(sampling, context=sampling.context or _hidden_state(source)[0])
     lengths = equation_lengths(sampling, system.steps + 1)
@@ -123,25 +126,20 @@ def _validation(source: EquationSource, sampling: Sampling) -> list[np.ndarray]:
     return list(_paths(source, sampling, STOPPING, sampling.n_eval))
 
 
+def outline(source: EquationSource) -> DataSummary:
+    """What the settings tell, before any trajectory is followed."""
+    system, (context, hidden) = source.equation(), _hidden_state(source)
+    described = _columns(source), list(system.inputs), system.steps, system.notes, system.warnings
+    return DataSummary(source, *described, context=context, hidden=hidden, dt=system.dt)
+
+
 def summary(source: EquationSource) -> DataSummary:
     """The equation's summary. It follows a few trajectories, so that a faulty one is refused early."""
     _remembered.cache_clear()
-    system = source.equation()
+    known = outline(source)
     probe = dataset(
-        replace(source, steps=PROBE_STEPS) if system.steps > PROBE_STEPS else source, Sampling(n_eval=1)
+        replace(source, steps=PROBE_STEPS) if known.steps > PROBE_STEPS else source, Sampling(n_eval=1)
     )
     assert probe.examples is not None
-    warnings = [*system.warnings, *drowning(list(probe.examples), probe.columns, source.scale)]
-    context, hidden = _hidden_state(source)
-    return DataSummary(
-        source,
-        probe.columns,
-        probe.inputs,
-        system.steps,
-        system.notes,
-        warnings,
-        context=context,
-        hidden=hidden,
-        dt=system.dt,
-        sample=probe,
-    )
+    warnings = known.warnings + drowning(list(probe.examples), probe.columns, source.scale)
+    return replace(known, warnings=warnings, sample=probe)

@@ -62,6 +62,10 @@ class DataSource:
         """Opens and checks the data, once before a sweep."""
         raise NotImplementedError
 
+    def outline(self) -> "DataSummary":
+        """For data that has passed its checks before: the summary, without a sample if that takes long."""
+        return self.summary()
+
     def dataset(self, sampling: Sampling) -> "Dataset":
         raise NotImplementedError
 
@@ -143,12 +147,21 @@ class FlowConfig(EquationSource):
         return not self.can_change or self.digest is not None
 
     def equation(self) -> "System":
-        from gil_lightning.data.system import of_flow  # SciPy takes long to import
+        from gil_lightning.data.system import of_flow
 
         return of_flow(self)
 
     def summary(self) -> "DataSummary":
         return EquationSource.summary(replace(self, digest=source_digest("data._target_", self.function)))
+
+    def outline(self) -> "DataSummary":
+        from gil_lightning.data import equation
+
+        return (
+            self.summary()
+            if self.can_change or any(map(is_dotted, self.wanted_scores))
+            else equation.outline(self)
+        )
 
 
 @dataclass(frozen=True)

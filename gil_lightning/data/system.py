@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.integrate import ODEintWarning, odeint
 
 from gil_lightning.data import drives
 from gil_lightning.data.settings import FlowConfig
@@ -43,6 +42,8 @@ class System:
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """For running the equation: its errors become messages, and `solve` reports what goes wrong."""
+        from scipy.integrate import ODEintWarning  # it takes long to import
+
         with blamed_on(self.label), warnings.catch_warnings():
             warnings.simplefilter("ignore", ODEintWarning)
             warnings.simplefilter("ignore", RuntimeWarning)
@@ -74,6 +75,8 @@ class System:
         return path
 
     def solve(self, state: np.ndarray, times: np.ndarray, *held: float) -> np.ndarray:
+        from scipy.integrate import odeint
+
         limits = {"rtol": self.accuracy, "atol": self.accuracy, "mxstep": 20_000, "hmax": self.longest_step}
         path, info = odeint(self.slope, state, times, held, full_output=True, **limits)
         if info["message"] != "Integration successful." or not np.abs(path).max() < 1e15:

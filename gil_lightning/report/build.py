@@ -9,7 +9,7 @@ from warnings import catch_warnings, simplefilter, warn
 from gil_lightning.config import RunConfig
 from gil_lightning.report import regression, trajectories
 from gil_lightning.report.chapter import Chapter
-from gil_lightning.report.figure import Picture
+from gil_lightning.report.figure import Picture, on_two_cores
 from gil_lightning.report.files import replace_files
 from gil_lightning.report.final import final_verdicts, is_final
 from gil_lightning.report.grouping import common_settings, unlabelled_settings
@@ -144,11 +144,15 @@ def _artifacts(
     league: LeagueChapter, contents: Contents, finals: list[StoredRun], warnings: list[str]
 ) -> list[Picture | Table]:
     """Every figure and table, in the order of the page. Adds to `warnings`."""
-    with figure_style(), catch_warnings(record=True) as caught:
-        simplefilter("always", UserWarning)
+
+    def draw() -> list[Picture | Table]:
         made = [*league.artifacts()]
         made += [item for chapter, own in contents.items() for item in chapter.artifacts(own)]
-        made += recovery_artifacts(trajectories.in_full(contents.get(trajectories, [])), finals)
+        return [*made, *recovery_artifacts(trajectories.in_full(contents.get(trajectories, [])), finals)]
+
+    with figure_style(), catch_warnings(record=True) as caught:
+        simplefilter("always", UserWarning)
+        made = on_two_cores(draw)
     if any("missing from font" in str(warning.message) for warning in caught):
         warnings.append("Figures show boxes for letters that their fonts lack. Rename with report --label.")
     made.append(_unfinished(_panels(contents)))

@@ -2,8 +2,11 @@
 
 import io
 import textwrap
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any, TypeVar
 
 import matplotlib
 from matplotlib.artist import Artist
@@ -12,7 +15,15 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
+from gil_lightning.workers import forking, machine
+
 LINE = 0.165  # inches a line of text
+FORMATS: dict[str, Any] = {
+    "png": {"dpi": 160, "pil_kwargs": {"compress_level": 3}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
+Item = TypeVar("Item")
+_saved = ContextVar("saved", default=tuple(FORMATS))
 
 
 @dataclass(frozen=True)
@@ -100,8 +111,23 @@ class AxesGrid:
 
 
 def picture_of(figure: Figure, name: str, title: str, caption: str) -> Picture:
-    png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=160, pil_kwargs={"compress_level": 3})
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    files = {suffix: io.BytesIO() for suffix in FORMATS}
+    for suffix in _saved.get():
+        figure.savefig(files[suffix], format=suffix, **FORMATS[suffix])
     figure.clear()
-    return Picture(name, title, caption, png.getvalue(), pdf.getvalue(), round(figure.get_figwidth() * 110))
+    png, pdf = (file.getvalue() for file in files.values())
+    return Picture(name, title, caption, png, pdf, round(figure.get_figwidth() * 110))
+
+
+def on_two_cores(draw: Callable[[], list[Item]]) -> list[Item | Picture]:
+    """What `draw` makes. Where that is safe, a fork of this process draws too, and saves the PDF files."""
+
+    def only(suffix: str) -> list[Item]:
+        context = copy_context()
+        context.run(_saved.set, (suffix,))
+        return context.run(draw)
+
+    if not (forking.is_safe() and machine.usable_cores() > 1):
+        return [*draw()]
+    made, pdfs = forking.beside(lambda: only("png"), lambda: [getattr(x, "pdf", b"") for x in only("pdf")])
+    return [replace(x, pdf=pdf) if isinstance(x, Picture) else x for x, pdf in zip(made, pdfs, strict=True)]

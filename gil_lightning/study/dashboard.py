@@ -2,18 +2,19 @@
 
 import io
 import os
+import struct
 import time
 import zlib
 from collections.abc import Iterable, Mapping
 from itertools import count
 from pathlib import Path
 
+import google_crc32c
 import numpy as np
 from PIL import Image, ImageDraw
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 SIDE = 400  # pixels
 PALETTE = bytes.fromhex("ffffff bbbbbb 0072b2")  # the ground, true paths and generated ones
@@ -35,6 +36,12 @@ def _picture(generated: np.ndarray, truth: np.ndarray) -> bytes:
             ImageDraw.Draw(image).line(path[np.isfinite(path).all(1)].ravel().tolist(), colour)
     image.save(file, "png", compress_type=zlib.Z_RLE, bits=8)  # a third of the defaults' time, and as small
     return file.getvalue()
+
+
+def _checked(part: bytes) -> bytes:
+    """A part of a TFRecord with its checksum, which TensorBoard's own writer works out in plain Python."""
+    crc = google_crc32c.value(part)
+    return part + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
 
 
 def _event(step: int, **value: object) -> Event:
@@ -64,7 +71,8 @@ class Dashboard:
         with self.path.open("ab") as file:
             for event in events:
                 event.wall_time = time.time()
-                RecordWriter(file).write(event.SerializeToString())
+                content = event.SerializeToString()
+                file.write(_checked(struct.pack("<Q", len(content))) + _checked(content))
 
     def scalars(self, points: Iterable[tuple[str, int, float]]) -> None:
         """Each is a tag, a step and a value."""

@@ -16,6 +16,7 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from gil_lightning.config import RunConfig
 from gil_lightning.engines.base import announcing_to
+from gil_lightning.engines.fused.front.task import undisturbed
 from gil_lightning.store import RunFolder
 from gil_lightning.study.callbacks import KeepFolders, Pace
 from gil_lightning.study.open_run import OpenRun
@@ -97,7 +98,7 @@ def fit(
 
     Runs that are given together differ in seed, N and optimiser settings at most.
     """
-    with _quietly_on_one_thread(), announcing_to(status), ExitStack() as open_runs:
+    with _quietly_on_one_thread(), announcing_to(status), undisturbed(), ExitStack() as open_runs:
         groups: dict[object, list[OpenRun]] = defaultdict(list)
         for run, folder in runs:
             opened = open_runs.enter_context(closing(KINDS[run.kind](run, folder, engine, warn)))

@@ -40,9 +40,13 @@ class Configs:
 
     def compose(self, overrides: Sequence[str] = ()) -> DictConfig:
         """A config of the caller's own. Hydra takes several times as long as a copy does."""
+        return copy.deepcopy(self.shared(overrides))
+
+    def shared(self, overrides: Sequence[str] = ()) -> DictConfig:
+        """A config to read, and not to change."""
         if (key := tuple(overrides)) not in self._composed:
             self._composed[key] = self._load(overrides)
-        return copy.deepcopy(self._composed[key])
+        return self._composed[key]
 
     def _load(self, overrides: Sequence[str]) -> DictConfig:
         try:
@@ -60,7 +64,8 @@ class Configs:
         """A group's options, and then those in its folders, such as league/rossler."""
 
         def found(path: str, kind: ObjectType) -> list[str]:
-            return self.loader.get_group_options(path, kind, self.name, list(self.hydra_overrides))
+            primary = None if self.is_stock else self.name  # which Hydra loads to find its hydra.searchpath
+            return self.loader.get_group_options(path, kind, primary, list(self.hydra_overrides))
 
         if group not in self._options:
             folders = found(group, ObjectType.GROUP)
@@ -69,6 +74,11 @@ class Configs:
             ]
             self._options[group] = found(group, ObjectType.CONFIG) + nested
         return self._options[group]
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether they are ours alone, with Hydra's settings as we ship them."""
+        return not (self.flags or self.hydra_overrides)
 
     @property
     def flags(self) -> list[str]:
@@ -80,7 +90,7 @@ class Configs:
     @cached_property
     def groups(self) -> set[str]:
         """The config groups in the defaults list."""
-        return {group for group in self.compose().hydra.runtime.choices if not group.startswith("hydra/")}
+        return {group for group in self.shared().hydra.runtime.choices if not group.startswith("hydra/")}
 
 
 def user_folders(config: DictConfig) -> list[str]:

@@ -64,14 +64,18 @@ def settings_of(config: DictConfig) -> dict[str, Any]:
 
 
 @cache
-def _stock() -> dict[str, Any]:
+def _stock_configs() -> Configs:
+    return open_configs()
+
+
+def _stock(configs: Configs) -> dict[str, Any]:
     """Hydra's settings as we ship them."""
-    return settings_of(open_configs().compose())
+    return settings_of((configs if configs.is_stock else _stock_configs()).shared())
 
 
-def refuse_ignored(config: DictConfig) -> None:
+def refuse_ignored(configs: Configs, config: DictConfig) -> None:
     hydra, reasons = config.hydra, dict(NEVER)
-    given, stock = settings_of(config), _stock()
+    given, stock = settings_of(config), _stock(configs)
     if is_ours(hydra.launcher):
         reasons |= ON_WORKERS | {"launcher": "hydra/launcher=workers has no such setting. Use workers=N."}
         reasons |= {"sweep.dir": PLACE} if is_ours(hydra.sweeper) else {}
@@ -89,13 +93,13 @@ def refuse_ignored(config: DictConfig) -> None:
 
 
 @contextmanager
-def logging_for(config: DictConfig) -> Iterator[None]:
+def logging_for(configs: Configs, config: DictConfig) -> Iterator[None]:
     """Hydra's logging, if anything could want it. It ends before the report, whose libraries chatter."""
     root, hydra = logging.getLogger(), config.hydra
     level, handlers = root.level, list(root.handlers)
     given, stock = (
         {k: v for k, v in own.items() if k.startswith("hydra_logging")}
-        for own in (settings_of(config), _stock())
+        for own in (settings_of(config), _stock(configs))
     )
     if hydra.callbacks or hydra.verbose or not is_ours(hydra.sweeper) or given != stock:
         configure_log(hydra.hydra_logging, hydra.verbose)

@@ -38,6 +38,7 @@ from gil_lightning.workers.search import Search
 from gil_lightning.workers.session import RunFailed, Session, lower_is_better
 
 LISTED = 20
+REPORTING = ("gil_lightning.report", "matplotlib.backends.backend_pdf")
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Sweep:
         self.expander, self.hooks = Expander(configs), Callbacks(config)
         self.workers = settings.workers if is_ours(config.hydra.launcher) else None
         executor: Executor = (
-            Pool(settings.workers, machine.usable_bytes(), _environment(config))
+            Pool(settings.workers, machine.usable_bytes(), _environment(config), REPORTING)
             if self.workers
             else launcher_executor(configs, config, choices)
         )
@@ -91,14 +92,14 @@ class Sweep:
     def run(self, arguments: list[str], multirun: bool) -> int:
         """Trains, writes the report and lists the failures. Returns the exit status."""
         named = {"config": self.config, "config_name": self.configs.name}
-        with logging_for(self.config), closing(self.joining), closing(self.session):
+        with logging_for(self.configs, self.config), closing(self.joining), closing(self.session):
             self.hooks.notify("on_multirun_start" if multirun else "on_run_start", **named)
             self._drive(arguments)
         try:
             self._report()
         finally:
             self.session.list_failures()
-        with logging_for(self.config):
+        with logging_for(self.configs, self.config):
             if multirun:
                 self.hooks.notify("on_multirun_end", **named)
             else:

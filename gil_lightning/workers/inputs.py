@@ -1,6 +1,6 @@
 """Opening everything that a sweep's runs will read, so that nothing is found wrong once training began."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from gil_lightning.config import ModelConfig, RunConfig
@@ -34,9 +34,11 @@ class Shape:
 class Inputs:
     """Reads each distinct file, function and class once."""
 
-    def __init__(self, say: Callable[[str], None], trained: Iterable[ModelConfig] = ()) -> None:
-        """`trained` are the models of the study's finished runs."""
-        self.say, self._trained = say, {repr(model): model for model in trained if model.module}.values()
+    def __init__(self, say: Callable[[str], None], finished: Sequence[RunConfig] = ()) -> None:
+        """`finished` are the study's runs that have a result."""
+        self.say = say
+        self._trained = {repr(run.model): run.model for run in finished if run.model.module}.values()
+        self._passed = {repr(run.data) for run in finished}  # its checks, which may wait until it trains
         self._tried: dict[str, str] = {}  # the kind of each user's model that has been tried on a shape
         self._losses: dict[tuple[str, int], str | None] = {}
         self._data: dict[str, DataSummary] = {}
@@ -45,11 +47,17 @@ class Inputs:
 
     def summary(self, data: DataSource) -> DataSummary:
         if (key := repr(data)) not in self._data:
-            summary = self._data[key] = data.summary()
+            summary = self._data[key] = data.outline() if key in self._passed else data.summary()
             self._data[repr(summary.config)] = summary
             if summary.sample:
                 check_scores(summary.sample)
         return self._data[key]
+
+    def _whole_summary(self, data: DataSource) -> DataSummary:
+        if (key := repr(data)) in self._passed and self.summary(data).sample is None:
+            self._passed.remove(key)
+            del self._data[key]
+        return self.summary(data)
 
     def checked(self, run: RunConfig) -> tuple[RunConfig, Shape]:
         """The run with the digests of what it reads, and its data's shape."""
@@ -61,8 +69,8 @@ class Inputs:
         run, data = summary.resolved(run).sized, summary.config
         if run.kind == "trajectory":
             shape = _shape(run, summary)
-        if run.model.kind == "stable" and summary.sample:
-            require_target(summary.sample, f"model={run.model.name}")
+        if run.model.kind == "stable" and (sample := self._whole_summary(data).sample):
+            require_target(sample, f"model={run.model.name}")
         if shape.scored_steps >= LONGEST_ALIGNED:
             notes.append(
                 f"Paths of over {LONGEST_ALIGNED:,} points are scored, so DTW and the Fréchet distance align "
@@ -77,8 +85,10 @@ class Inputs:
 
     def try_out(self, run: RunConfig) -> None:
         """Refuses a user's model that is faulty on this run's data. Call it for each run that will train."""
+        summary = self._whole_summary(run.data)
+        self._say_once([f"Warning: {warning}" for warning in summary.warnings])
         if run.model.module:
-            self._kind(run.model, self.summary(run.data))
+            self._kind(run.model, summary)
 
     def _unchanged(self, model: ModelConfig) -> ModelConfig | None:
         """The model as a finished run has it, if its files are the same. It imports none of them."""

@@ -72,7 +72,7 @@ class Planner:
         self.say, self._said = say, set[str]()
         earlier = [run.config for run in finished_runs(study)]
         self._trained = {repr((run.model, run.data)) for run in earlier}
-        self.inputs = Inputs(say, [run.model for run in earlier])
+        self.inputs = Inputs(say, earlier)
         self.estimates = Estimates(lambda line: self.say_once([line]))
         self._planned: dict[str, Planned] = {}
         self._compared: set[str] = set()

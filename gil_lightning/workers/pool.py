@@ -4,8 +4,9 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
@@ -90,10 +91,16 @@ class Worker:
 
 
 class Pool:
-    """Runs jobs on up to `size` workers. They live until `close`, however many times jobs are added."""
+    """Runs jobs on up to `size` workers. They live until `close`, however many times jobs are added.
 
-    def __init__(self, size: int, memory: float, environment: Mapping[str, str]) -> None:
+    The modules in `needed_later` are imported while the first jobs run.
+    """
+
+    def __init__(
+        self, size: int, memory: float, environment: Mapping[str, str], needed_later: Sequence[str] = ()
+    ) -> None:
         self.size, self.memory, self.environment = size, memory, environment
+        self.needed_later = list(needed_later)
         self.queue: list[Job] = []
         self.not_before: dict[Job, float] = {}
         self.workers: list[Worker] = []
@@ -115,6 +122,8 @@ class Pool:
 
     def poll(self) -> Iterator[Event]:
         yield from self._dispatch()
+        while self.needed_later:
+            import_module(self.needed_later.pop())
         ready = wait([worker.connection for worker in self.workers], timeout=0.2)
         signals.raise_if_received()
         heard = [worker for worker in self.workers if worker.connection in ready]

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,17 @@ from gil_lightning.objectives.base import Batch, Objective
 SAMPLED_STEPS = 2
 ROUNDING = 1e-5
 CELL_STEPS = 8  # within which a cell's state must settle
+_known_operators: ContextVar[dict[object, str]] = ContextVar("known_operators")  # by signature
+
+
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Around work in which only the model's own code runs, so that what it reads need be looked at once."""
+    before = _known_operators.set({})
+    try:
+        yield
+    finally:
+        _known_operators.reset(before)
 
 
 class Task(NamedTuple):
@@ -65,7 +77,10 @@ class Task(NamedTuple):
             torch.nn.modules.module._global_forward_hooks,
         )
         found = signature([self, hooks], shapes)
-        return found.digest, self._operators() if found.has_foreign_code else None
+        known = _known_operators.get({})
+        if found.has_foreign_code and found.digest not in known:
+            known[found.digest] = self._operators()
+        return found.digest, known.get(found.digest)
 
     def outline(self) -> Signature:
         """A signature that is equal for models of the same code and settings, whatever their tensors hold."""
