@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks.remote import ROOT
 from benchmarks.work import print_table, ratio
@@ -39,7 +41,8 @@ def results_of(study: Path) -> list[tuple[float, float]]:
     return sorted((path.stat().st_mtime, json.loads(path.read_bytes())["train_seconds"]) for path in paths)
 
 
-def _times(checkout: Path, folder: Path, short: bool) -> dict[str, float]:
+def _times(checkout: Path, folder: Path, short: bool) -> Iterator[tuple[str, float]]:
+    """What was timed, and its seconds. Each thing is timed several times."""
     gil = partial(timed_command, checkout, folder)
 
     def beside_training(line: str, study: str) -> float:
@@ -53,23 +56,32 @@ def _times(checkout: Path, folder: Path, short: bool) -> dict[str, float]:
     sweep = f"{BOTH} {'n_seq=5,15,...,45 seed=0,...,3' if short else 'n_seq=1,2,...,50 seed=0,1'}"
     search = f"{SEARCH} seed=0,...,{1 if short else 8}"
     search += " recipe=paper" * ("recipe:" in (checkout / "conf" / "config.yaml").read_text())
-    count, tries = (40, 2) if short else (200, 4)
+    count, rounds = (40, 1) if short else (200, 3)
     gil(f"{BOTH} n_seq=1,16", "warm")
-    found = {f"A run's cost beside training, in a sweep of {count}": beside_training(sweep, "sweep")}
+    for i in range(rounds):
+        yield f"A run's cost beside training, in a sweep of {count}", beside_training(sweep, f"sweep{i}")
     if not short:
-        found["The same, scored ten times"] = beside_training(f"{sweep} validations=10", "ten")
-    found["One run of `epochs=1`"] = min(gil("epochs=1", f"one{i}") for i in range(tries))
-    found["A search of runs of 100 epochs"] = gil(search, "search")
-    found["Typing that search again"] = min(gil(search, "search") for _ in range(tries))
-    found["`--help`"] = min(timed(checkout, folder, "-m", "gil_lightning", "--help") for _ in range(tries))
-    return found
+        yield "The same, scored ten times", beside_training(f"{sweep} validations=10", "ten")
+    for i in range(2 * rounds):
+        yield "One run of `epochs=1`", gil("epochs=1", f"one{i}")
+    yield "A search of runs of 100 epochs", gil(search, "search")
+    for _ in range(2 * rounds):
+        yield "Typing that search again", gil(search, "search")
+        yield "`--help`", timed(checkout, folder, "-m", "gil_lightning", "--help")
 
 
 def measure(against: dict[str, Path], short: bool) -> None:
-    times = {}
-    for name, checkout in ({"ours": ROOT} | against).items():
-        with tempfile.TemporaryDirectory() as folder:
-            times[name] = _times(checkout, Path(folder), short)
+    """The checkouts take turns, so that a slow spell of the machine hits all. Each one's best time counts."""
+    checkouts = {"ours": ROOT} | against
+    times: dict[str, dict[str, float]] = {name: {} for name in checkouts}
+    with ExitStack() as folders:
+        each = [
+            _times(one, Path(folders.enter_context(TemporaryDirectory())), short)
+            for one in checkouts.values()
+        ]
+        for turn in zip(*each, strict=True):
+            for own, (what, seconds) in zip(times.values(), turn, strict=True):
+                own[what] = min(seconds, own.get(what, seconds))
     print_table(
         ["What", "Takes", *(f"{name} ÷ that" for name in against)],
         [

@@ -8,5 +8,5 @@ from gil_lightning.workers import forking
 if __name__ == "__main__":
     forking.allow()
     exiting.prepare()
-    gc.set_threshold(100_000)  # importing torch and Lightning makes a million objects, and no garbage
+    gc.set_threshold(1_000_000)  # importing torch and Lightning makes a million objects, and no garbage
     exiting.leave(main(sys.argv[1:]))
