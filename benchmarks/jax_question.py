@@ -61,7 +61,7 @@ def _fit(first: Weights, batches: list[Array], warm_up: int, steps: int) -> Arra
         return sum(((gru(unravel(w), x[:-1]) - x[1:]) ** 2).mean() for x in batches)
 
     def bfgs(_: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
-        """As in engines/quasi_newton.py, the last update joins the inverse Hessian as that is next read."""
+        """The last update joins the inverse Hessian as that is next read, which saves a pass over it."""
         w, before, direction, inverse, s, u = state
         step, inverse = 1e-3 * direction, inverse + jnp.outer(s, u) + jnp.outer(u, s)
         product = inverse @ (slope := gradient(w + step))

@@ -6,6 +6,7 @@ from scipy.optimize import rosen, rosen_der
 
 from gil_lightning.engines import quasi_newton
 from gil_lightning.engines.quasi_newton import DIRECTION, GRADIENT, UPDATES, QuasiNewton
+from gil_lightning.engines.quasi_newton_state import restored
 
 pytestmark = pytest.mark.slow
 RNG = np.random.default_rng(0)
@@ -23,25 +24,48 @@ def run(method, function, count):
     return method
 
 
-@pytest.mark.parametrize("dense", [19, 0], ids=["whole", "limited"])
-def test_each_direction_is_that_of_the_plain_formula(dense):
-    def valley(w):
-        return rosen(w), rosen_der(w)
+def valley(w):
+    return rosen(w), rosen_der(w)
 
-    method, pairs = QuasiNewton.at(np.zeros(19), np.zeros(19), 0, dense), []
-    run(method, valley, 1)
-    while len(pairs) < 45:  # the first 15 steps join the matrix together, and later ones by sevens
-        before = method.weights.copy(), method.vectors[GRADIENT].copy()
-        if run(method, valley, 1).scalars[UPDATES] == len(pairs):
+
+def follow(method, pairs, count):
+    """Takes steps until `pairs` holds so many, and compares each direction with the plain formula's."""
+    while len(pairs) < count:
+        before = method.weights.copy(), method.vectors[GRADIENT].copy(), method.scalars[UPDATES]
+        if run(method, valley, 1).scalars[UPDATES] == before[2]:
             continue
         pairs.append((method.weights - before[0], method.vectors[GRADIENT] - before[1]))
         s, y = pairs[-1]
-        inverse = np.eye(19) * (quasi_newton.FIRST_SCALE if dense else s @ y / (y @ y))
+        inverse = np.eye(19) * (quasi_newton.FIRST_SCALE if len(method.matrix) else s @ y / (y @ y))
         for s, y in pairs:
             left = np.eye(19) - np.outer(s, y) / (s @ y)
             inverse = left @ inverse @ left.T + np.outer(s, s) / (s @ y)
         want = -inverse @ method.vectors[GRADIENT]
         assert np.linalg.norm(method.vectors[DIRECTION] - want) < 1e-4 * np.linalg.norm(want)
+    return pairs
+
+
+@pytest.mark.parametrize("dense", [19, 0], ids=["whole", "limited"])
+def test_each_direction_is_that_of_the_plain_formula(dense):
+    # The first 15 steps join the matrix together, and later ones by sevens.
+    assert len(follow(QuasiNewton.at(np.zeros(19), np.zeros(19), 0, dense), [], 45)) == 45
+
+
+@pytest.mark.parametrize(("dense", "kept"), [(19, 0), (19, 4), (19, 5), (19, 9), (0, 100)])
+def test_a_state_stored_as_pairs_goes_on_with_its_curvature(dense, kept):
+    method = QuasiNewton.at(np.zeros(19), np.zeros(19), 0, dense)
+    pairs, inverse = follow(method, [], 5), np.eye(19) * quasi_newton.FIRST_SCALE
+    stored, waiting, lower = np.zeros((2, kept, 19), np.float32), np.zeros((2, 19)), np.zeros(0)
+    for k, (s, y) in enumerate(pairs):
+        if not dense:
+            stored[:, k] = np.array([s, y]) / np.sqrt(s @ y)
+            continue
+        inverse += np.outer(*waiting) + np.outer(*waiting).T
+        stored[:, k : k + 1] = waiting[:, None]
+        waiting = np.array([s, ((1 + y @ inverse @ y / (s @ y)) / 2 * s - inverse @ y) / (s @ y)])
+        lower = inverse[np.tril_indices(19)] * (k >= kept)
+    method = restored([method.scalars, np.vstack([method.vectors, waiting]), lower, stored])
+    assert len(follow(method, pairs, 30)) == 30
 
 
 @pytest.mark.parametrize("dense", [5, 0])

@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from gil_lightning.engines.aligned import LINE, aligned, zeros
+from gil_lightning.engines.aligned import LINE, zeros
 from gil_lightning.utils.compile_cache import cached_by_source
 
 DENSE = 2500  # weights
@@ -55,11 +55,6 @@ class QuasiNewton(NamedTuple):
         else:
             floats, kept = width * (width + LINE) // 2, math.ceil(LISTED * size / FOLDED) * FOLDED
         return QuasiNewton(scalars, vectors, np.zeros((2, kept)), zeros(floats), zeros(kept + 2, width))
-
-    @staticmethod
-    def of(*saved: np.ndarray) -> "QuasiNewton":
-        """A copy of the one that had these fields."""
-        return QuasiNewton(*(aligned(a) if a.dtype == np.float32 else a.copy() for a in saved))
 
     def tell(self, loss: float, gradient: np.ndarray) -> None:
         """Takes the loss and its gradient, which it overwrites, at `trial`, and sets the next `trial`."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gil_lightning.engines.quasi_newton import QuasiNewton
+from gil_lightning.engines.quasi_newton_state import restored
 
 
 @dataclass
@@ -61,7 +62,7 @@ class Progress:
         progress = Progress(**saved)
         progress.best = saved["best"] and Candidate(**saved["best"])
         if attempt := saved["attempt"]:
-            method = attempt["method"] and QuasiNewton.of(*(a.cpu().numpy() for a in attempt["method"]))
+            method = attempt["method"] and restored([a.cpu().numpy() for a in attempt["method"]])
             progress.attempt = Attempt(
                 **attempt | {"current": Candidate(**attempt["current"]), "method": method}
             )

@@ -12,7 +12,8 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
 SURVIVES_A_FORK = "jemalloc_bg_thd"  # the thread of PyArrow's allocator, which pandas imports
-A, B = TypeVar("A"), TypeVar("B")
+A = TypeVar("A")
+B = TypeVar("B")
 _is_allowed = False
 
 

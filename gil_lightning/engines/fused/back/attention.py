@@ -182,8 +182,8 @@ class _Backward(_Attention):
                     for d in range(size)[first : first + SUMS]:
                         dq[d].value = slope.fma(self.scalar(self.k, place, u, d), dq[d].value)
             self._gather(place, slopes, 0, size)
-        for d, each in enumerate(dq):
-            self.result(block).set(head * size + d, value=each.value)
+        for d, total in enumerate(dq):
+            self.result(block).set(head * size + d, value=total.value)
 
     def _weights(self, numerators: str, place: Any) -> list[Vec]:
         return [self.code.load(numerators, (place + u) * LANES) for u in range(BACK)]
