@@ -28,6 +28,16 @@ class Hook(Callback):
     def on_run_end(self, config, **others):
         SAID.write("ended")
 """
+LOGGING = """
+import os, torch
+LATE, AT_ONCE, count = open("late", "a"), open("at_once", "a", buffering=1), iter(range(999))
+
+class Net(torch.nn.Linear):
+    def __init__(self, dim):
+        super().__init__(dim, dim)
+        line = f"{os.getpid()} {next(count)}\\n"
+        LATE.write(line), AT_ONCE.write(line)
+"""
 
 
 def test_a_script_or_notebook_is_never_forked():
@@ -76,3 +86,14 @@ def test_a_file_that_a_callback_leaves_open_is_written(tmp_path):
     line = [sys.executable, "-m", "gil_lightning", "--config-dir=.", hook, "model=nearest", "data.steps=10"]
     subprocess.run(line, cwd=tmp_path, env=environment(), check=True)
     assert (tmp_path / "said").read_text() == "ended"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("more", [[], ["+hydra.job.env_set.A=b"]], ids=["forked", "spawned"])
+def test_what_a_model_writes_to_an_open_file_arrives_once(tmp_path, more):
+    (tmp_path / "net.py").write_text(LOGGING)
+    line = [sys.executable, "-m", "gil_lightning", "--config-dir=.", "model._target_=net.Net", "epochs=2"]
+    line += ["seed=0,1", "engine=torch", "data.steps=10", *more]
+    subprocess.run(line, cwd=tmp_path, env=environment(), check=True)
+    late, at_once = (sorted((tmp_path / name).read_text().splitlines()) for name in ("late", "at_once"))
+    assert late == at_once and len({each.split()[0] for each in late}) > 1

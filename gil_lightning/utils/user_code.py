@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from gil_lightning.utils import exiting
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.imports import locate, with_imports
 
@@ -45,6 +46,8 @@ def _imported(key: str, name: str) -> ModuleType:
     module = name.rpartition(".")[0]
     if module not in sys.modules and not module.startswith("gil_lightning.") and not locate(module):
         raise _missing(key, name)
+    if not module.startswith("gil_lightning."):
+        exiting.in_full()
     with blamed_on(f"{key}={name}"):
         return importlib.import_module(module)
 

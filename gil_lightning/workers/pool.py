@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-from gil_lightning.utils import signals
+from gil_lightning.utils import exiting, signals
 from gil_lightning.workers import forking
 from gil_lightning.workers.executor import Event
 from gil_lightning.workers.job import Job, note_failure
@@ -51,7 +51,7 @@ class Worker:
         self.job: Job | None = None
 
     def _fork(self, connection: Connection, lifeline: int, environment: Mapping[str, str]) -> psutil.Process:
-        sys.stdout.flush()
+        exiting.flush()  # or both processes would write it
         if pid := os.fork():
             return psutil.Process(pid)
         try:

@@ -14,6 +14,7 @@ import numpy as np
 
 from gil_lightning.scores.dtw import dtw
 from gil_lightning.store.lock import Busy
+from gil_lightning.utils import exiting
 from gil_lightning.utils.errors import Stopped
 from gil_lightning.workers.job import execute
 
@@ -34,6 +35,7 @@ def preload() -> None:
         import gil_lightning.study.fit  # noqa: F401
 
         dtw(np.zeros((2, 1)), np.zeros((2, 1)))
+        exiting.flush()
         gc.freeze()
     finally:
         gc.enable()
@@ -56,7 +58,7 @@ def serve(connection: Connection) -> None:
                     warn=lambda text: connection.send(("warning", text)),
                     status=lambda text: connection.send(("status", text)),
                 )
-                sys.stdout.flush()  # once idle, it may be killed at any time
+                exiting.flush()  # once idle, it may be killed at any time
                 connection.send(("ended", failure))
             except Busy:
                 connection.send(("busy", None))
@@ -64,7 +66,7 @@ def serve(connection: Connection) -> None:
             is_due = time.monotonic() - collected > SECONDS_BETWEEN_FULL_COLLECTIONS
             gc.collect(2 if is_due else 1)
             collected = time.monotonic() if is_due else collected
-    sys.stdout.flush()
+    exiting.flush()
     os._exit(0)  # unloading torch would take a second
 
 
