@@ -5,9 +5,11 @@ from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 from helpers import folders, make_run, planned
 
 from gil_lightning.engines.fused import FusedEngine
+from gil_lightning.sweep.configs import CONF
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.user_code import search_in
 from gil_lightning.workers import machine, measure
@@ -149,3 +151,19 @@ def test_pairs_of_data_and_model_are_as_if_each_were_composed_alone():
     assert together == [
         run for d in data for m in models for run in planned(f"data={d}", f"model={m}", *rest)
     ]
+
+
+def test_among_our_configs_one_file_alone_gives_the_data_and_one_the_model():
+    for file in CONF.rglob("*.yaml"):
+        keys = yaml.safe_load(text := file.read_text()).keys()
+        if file.relative_to(CONF).parts[0] in ("data", "model"):
+            assert "defaults" not in keys and "@package" not in text, file
+        else:
+            assert not keys & {"data", "model"}, file
+
+
+def test_a_users_experiment_sets_each_model(tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "thin.yaml").write_text("# @package _global_\nmodel:\n  hidden: 3\n")
+    runs = planned("experiment=thin", "model=rnn,gru", "data=point,cyclic", config_dir=tmp_path)
+    assert [run.model.options["hidden"] for run in runs] == [3] * 4

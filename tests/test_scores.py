@@ -66,6 +66,8 @@ def test_distribution_distance_has_its_known_values():
     assert distribution_distance(circle(phase=np.pi), circle()) < 1e-9
     assert distribution_distance(circle(2), circle()) == pytest.approx(2 / np.pi, rel=1e-3)
     assert distribution_distance(circle()[:, :1] + 3, circle()[:, :1]) == pytest.approx(3)
+    many = np.tile(circle(), (20, 1))  # too many to keep sorted
+    assert distribution_distance(2 * many, many) == pytest.approx(distribution_distance(circle(2), circle()))
 
 
 class Oracle:

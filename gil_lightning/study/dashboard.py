@@ -25,7 +25,7 @@ def _picture(generated: np.ndarray, truth: np.ndarray) -> bytes:
     """A PNG file. With Matplotlib and `add_image` it would take as long as all the rest of a short run."""
     if truth.shape[2] == 1:
         truth, generated = (np.dstack([np.indices(a.shape[:2])[1], a]) for a in (truth, generated))
-    low, high = np.nanmin(truth[..., :2], (0, 1)), np.nanmax(truth[..., :2], (0, 1))
+    low, high = (np.array([end(truth[..., i]) for i in range(2)]) for end in (np.nanmin, np.nanmax))
     span = np.where(high > low, high - low, 1) * (1.2, -1.2)
     image, file = Image.new("P", (SIDE, SIDE)), io.BytesIO()
     image.putpalette(PALETTE)

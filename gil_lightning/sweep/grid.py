@@ -2,13 +2,13 @@
 
 import copy
 import math
-import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from itertools import product
-from pathlib import PurePath
-from typing import Any
+from pathlib import Path, PurePath
+from typing import Any, cast
 
 from hydra.core.override_parser.types import Glob, IntervalSweep
 from omegaconf import DictConfig, OmegaConf
@@ -167,10 +167,11 @@ class Expander:
             return self._composed[name]
         others = {group: option for group, option in choices.items() if group not in TARGETS}
         first = self._firsts.setdefault(repr((others, list(choices))), choices)
-        if all(self._can_swap(group, first.get(group), choices.get(group)) for group in TARGETS):
+        if choices != first and self._are_ours(first) and self._are_ours(choices):
             # A league has hundreds of pairs, and Hydra takes a tenth of a second for each.
-            config = self._composed[name] = copy.deepcopy(self._compose({**choices, "model": first["model"]}))
-            config.model = self._compose({**choices, "data": first["data"]}).model
+            config = self._composed[name] = copy.deepcopy(self._compose(first))
+            for group in (group for group in TARGETS if choices.get(group) != first.get(group)):
+                config[group] = _section(CONF / group / f"{choices[group]}.yaml")
             return config
         overrides = choosing(self.configs, choices)
         config = self._composed[name] = self.configs.compose(overrides)
@@ -194,12 +195,10 @@ class Expander:
         del config["hydra"]
         return config
 
-    def _can_swap(self, group: str, *options: str | None) -> bool:
-        """Whether these two options differ, and are files of ours that set nothing outside their group."""
-        if self.configs.flags or options[0] == options[1]:
-            return False
-        files = [CONF / group / f"{option}.yaml" for option in options]
-        return all(f.is_file() and not re.search(rb"@package|defaults", f.read_bytes()) for f in files)
+    def _are_ours(self, choices: Mapping[str, str]) -> bool:
+        """Whether they are our own files. Among those, one file alone gives the data, and one the model."""
+        files = (CONF / group / f"{option}.yaml" for group, option in choices.items())
+        return not self.configs.flags and all(file.is_file() for file in files)
 
     def _expand(self, grid: Grid, values: dict[str, list[Any]]) -> Iterator[Point]:
         groups = [key for key, axis in grid.items() if is_group(self.configs, axis)]
@@ -216,6 +215,11 @@ class Expander:
             keys = [key for key in grid if key in kept and key not in (*groups, *SWEEP_KEYS)]
             for point in product(*(values[key] for key in keys)):
                 yield Point(self, choices, dict(zip(keys, point, strict=True)), in_search)
+
+
+@cache
+def _section(file: Path) -> Any:
+    return {"name": file.stem} | cast(dict[str, Any], OmegaConf.to_container(OmegaConf.load(file)))
 
 
 def _is_built_in(section: DictConfig) -> bool:
