@@ -13,7 +13,7 @@ LONG_ATTENTION = 512  # steps. Beyond, the keys of a vector of trajectories leav
 WIDEST = 200_000
 # Where a vector of one run's trajectories costs 1: a trajectory by its features, what the longest of
 # those waits besides, a vector that starts trajectories at any step, and a vector of many runs.
-BY_FEATURES, WAITING, QUEUED, SHARED = 0.16, 0.06, 1.1, 1.8 if AVX512 else 1.4
+BY_FEATURES, WAITING, QUEUED, SHARED = (0.16, 0.06, 1.1, 1.8) if AVX512 else (0.22, 0.05, 1.1, 1.4)
 
 
 def _products(captured: Captured) -> int:

@@ -65,9 +65,9 @@ class LaneGroup:
     def __init__(self, learners: Sequence[Learner], captured: Sequence[Captured], lanes: Lanes) -> None:
         self.learners, self.captured, layout = learners, captured, layout_of(learners[0])
         self._places = [_places(learner, layout) for learner in learners]
-        self.workspace = Workspace(
-            compiled(captured[0], layout, lanes, True), list(map(_run, learners, captured))
-        )
+        runs = list(map(_run, learners, captured))
+        program = compiled(captured[0], layout, lanes, trains=True, single=len(runs[0].lengths) == 1)
+        self.workspace = Workspace(program, runs)
 
     def _load(self, states: Sequence[Tensor]) -> None:
         self.workspace.state[...] = 0

@@ -22,7 +22,9 @@ class Place(NamedTuple):
 class Memory:
     """The place of each node: in `work`, in `saved` (kept for every block), or in what the engine fills."""
 
-    def __init__(self, schedule: Schedule, weights: dict[str, int], columns: int, width: int) -> None:
+    def __init__(
+        self, schedule: Schedule, weights: dict[str, int], columns: int, width: int, takes_turns: bool
+    ) -> None:
         """`weights` gives each one's offset. `width` is the number of lanes."""
         self.schedule, self.weights, self.width = schedule, weights, width
         self.align = width if schedule.lanes is Lanes.FEATURES else 1
@@ -32,7 +34,7 @@ class Memory:
         self.attending = [node for node in schedule.nodes if node.op in has_scratch]
         self.calls = [node for node in schedule.nodes if node.op in ("call", "call_back")]
         self.together = 1  # groups whose kernels take turns
-        if schedule.lanes is Lanes.FEATURES and not self.attending:
+        if takes_turns and not self.attending:
             weights_read = sum(node.size for node in schedule.nodes if node.op == "weight")
             self.together = max(1, min(TOGETHER, CACHED_WEIGHTS // (weights_read + 1)))
         self.margin = max((self.lag(node) for node in schedule.nodes if node.op == "delay"), default=0)

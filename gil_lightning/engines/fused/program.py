@@ -78,18 +78,21 @@ class Program:
 _programs: dict[Any, Program] = {}
 
 
-def compiled(captured: Captured, layout: Layout, lanes: Lanes, trains: bool) -> Program:
-    key = captured.fingerprint, layout, lanes, trains
+def compiled(captured: Captured, layout: Layout, lanes: Lanes, trains: bool, single: bool = False) -> Program:
+    """With `single`, the code is faster on one trajectory, and slower on more."""
+    takes_turns = lanes is Lanes.FEATURES and not single
+    key = captured.fingerprint, layout, lanes, trains, takes_turns
     if key not in _programs:
         twins = cloned(captured.nodes)
         result, step = (View(twins[view.node], view.places) for view in (captured.result, captured.step))
-        memory = Memory(Schedule(result, step, lanes, trains), dict(layout.offsets), layout.columns, LANES)
+        schedule = Schedule(result, step, lanes, trains)
+        memory = Memory(schedule, dict(layout.offsets), layout.columns, LANES, takes_turns)
         offsets = {
             i: memory.places[twin].offset for i, twin in enumerate(twins.values()) if twin.values is not None
         }
         text = str(driver.Driver(memory, layout.shared))
         if folder := os.environ.get(dump.VARIABLE):
-            dump.write(Path(folder), captured, memory.schedule, text)
+            dump.write(Path(folder), captured, schedule, text)
         _programs[key] = Program(memory, layout, machine.load(text), offsets)
     return _programs[key]
 

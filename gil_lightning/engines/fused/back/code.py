@@ -150,11 +150,12 @@ class Code:
         self.parameters.append(f"{kind} {(name := self._name())}")
         return name
 
-    def function(self, name: str = "internal void NAME") -> str:
+    def function(self, name: str = "internal void NAME", inline: bool = False) -> str:
         body = "\n".join([*self._entry, *self._lines, "ret void"])
         wide = '"min-legal-vector-width"="512" "prefer-vector-width"="512" "no-stack-arg-probe"'
         tuning = '"tune-cpu"="generic"'  # for Zen, LLVM would reorder our instructions, and cost a tenth
-        return f"define {name}({', '.join(self.parameters)}) noinline nounwind {wide} {tuning} {{\n{body}\n}}"
+        calling = f"{'alwaysinline' if inline else 'noinline'} nounwind"
+        return f"define {name}({', '.join(self.parameters)}) {calling} {wide} {tuning} {{\n{body}\n}}"
 
     def do(self, text: str) -> None:
         self._lines.append(text)

@@ -100,4 +100,6 @@ class Routine(Code):
         return LANES if self.lanes is Lanes.FEATURES and set(steps) <= {0, 1} else 1
 
     def finish(self) -> None:
-        self.caller.do(f"call void {self.module.add(self.function())}({', '.join(self._arguments)})")
+        # One trajectory's step is so little work that a call would show.
+        name = self.module.add(self.function(inline=self.lanes is Lanes.FEATURES))
+        self.caller.do(f"call void {name}({', '.join(self._arguments)})")
