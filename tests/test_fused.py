@@ -17,6 +17,7 @@ from gil_lightning.engines.fused.back.machine import AVX512, LANES
 from gil_lightning.engines.fused.groups import in_queues
 from gil_lightning.engines.fused.schedule import Lanes
 from gil_lightning.engines.plain import TorchEngine
+from gil_lightning.engines.quasi_newton import QuasiNewton
 from gil_lightning.utils import compile_cache
 
 pytestmark = pytest.mark.slow
@@ -56,6 +57,8 @@ CASES = {  # kind, model settings, run settings, steps of each trajectory, coord
     "lstm-windows": ("lstm", {"h0": "zero", "layers": 2}, {"context": 2}, WINDOWS, 2),
     "narx-rollout-windows": ("narx", {}, ROLLOUT, WINDOWS, 2),
     "gru-in-turns": ("gru", {"hidden": 40}, {}, [60, 3, 17, 33, 9], 2),
+    "gru-and-rest": ("gru", {}, NOISY, [20, 19] * 8 + [7, 30], 2),
+    "lstm-rollout-and-rest": ("lstm", {"layers": 2}, ROLLOUT, [12] * 33, 2),
     "one-step": ("lstm", {}, {}, [1, 1], 2),
 }
 
@@ -103,7 +106,9 @@ def test_gradients_match_when_attention_is_too_sharp_for_one_pass():
     assert_gradients_match(learner)
 
 
-@pytest.mark.parametrize("case", ["rnn-ragged", "gru", "lstm", "mlp", "transformer-dropout", "universal"])
+@pytest.mark.parametrize(
+    "case", ["rnn-ragged", "gru", "gru-and-rest", "lstm", "mlp", "transformer-dropout", "universal"]
+)
 def test_100_adam_steps_match_torch(case):
     fused, plain = build(*CASES[case]), build(*CASES[case])
     np.testing.assert_allclose(
@@ -115,7 +120,19 @@ def test_100_adam_steps_match_torch(case):
         torch.testing.assert_close(got, want, atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("case", ["lstm", "transformer-dropout"])
+@pytest.mark.parametrize("case", ["rnn", "gru-and-rest", "lstm-windows"])
+def test_the_first_steps_of_bfgs_match_torch(case):
+    def losses(engine):
+        learner = build(*CASES[case])
+        weights = learner.weights().double().numpy()
+        return engine([learner], CPU).minimise(QuasiNewton.at(weights, weights * 0, 0, len(weights)), 8)
+
+    fused, plain = losses(FusedEngine), losses(TorchEngine)
+    np.testing.assert_allclose(fused, plain, rtol=1e-3)
+    assert fused[-1] < fused[0]
+
+
+@pytest.mark.parametrize("case", ["lstm", "gru-and-rest", "transformer-dropout"])
 def test_bits_do_not_depend_on_where_training_pauses(case):
     whole, paused = build(*CASES[case]), build(*CASES[case])
     first = FusedEngine([paused], CPU)
@@ -159,6 +176,18 @@ def test_short_windows_wait_in_the_lanes_that_long_ones_leave_idle():
     spaces = [FusedEngine([build(*CASES[case])], CPU).lane_groups[0].workspace for case in cases]
     assert [each.lanes for each in spaces] == [Lanes.QUEUES, Lanes.QUEUES, Lanes.FEATURES]
     assert spaces[0].groups[0]["blocks"] == 50 and len(spaces[0].groups) == (1 if LANES == 16 else 2)
+
+
+@pytest.mark.parametrize(("case", "rest"), [("gru-and-rest", 2), ("lstm-rollout-and-rest", 1)])
+def test_a_few_trajectories_beyond_whole_vectors_go_by_their_features_and_are_checked(
+    case, rest, monkeypatch
+):
+    monkeypatch.setattr(program, "_programs", {})
+    learner = build(*CASES[case])
+    space = FusedEngine([learner], CPU).lane_groups[0].workspace
+    assert (space.lanes, space.rest.lanes) == (Lanes.TRAJECTORIES, Lanes.FEATURES)
+    assert (len(space.groups) * LANES, len(space.rest.groups)) == (len(learner.batch.lengths) - rest, rest)
+    assert space.program.checked and space.rest.program.checked
 
 
 @pytest.mark.parametrize("seed", range(20))

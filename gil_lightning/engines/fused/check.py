@@ -15,6 +15,7 @@ from torch import Tensor
 from gil_lightning.engines.base import Learner, Unsupported, flat, real_size
 from gil_lightning.engines.fused.front.capture import TRACED, Captured
 from gil_lightning.engines.fused.lane_group import LaneGroup
+from gil_lightning.engines.fused.program import Workspace
 from gil_lightning.engines.sampling import HashedDraws
 from gil_lightning.objectives.base import Batch
 
@@ -78,8 +79,13 @@ def _sample(learner: Learner, captured: Captured) -> Learner:
 
 
 def check(lane_group: LaneGroup) -> None:
-    """Raises Unsupported unless the group's program has been seen to compute what autograd does."""
-    checked, captured = lane_group.workspace.program.checked, lane_group.captured
+    """Raises Unsupported unless the group's programs have been seen to compute what autograd does."""
+    for workspace in filter(None, (lane_group.workspace.rest, lane_group.workspace)):
+        _check(lane_group, workspace)
+
+
+def _check(lane_group: LaneGroup, workspace: Workspace) -> None:
+    checked, captured = workspace.program.checked, lane_group.captured
     samples, uses = list(map(_sample, lane_group.learners, captured)), dict[Any, tuple[int, int]]()
     for run, (sample, own) in enumerate(zip(samples, captured, strict=True)):
         count, points, _ = sample.batch.points.shape
@@ -91,7 +97,7 @@ def check(lane_group: LaneGroup) -> None:
         if points > max(checked.get(use, 0), uses.get(use, (0, 0))[0]):
             uses[use] = points, run
     if uses:
-        _compare(LaneGroup(samples, captured, lane_group.workspace.lanes), [run for _, run in uses.values()])
+        _compare(LaneGroup(samples, captured, workspace.lanes), [run for _, run in uses.values()])
         checked |= {use: points for use, (points, _) in uses.items()}
 
 

@@ -23,12 +23,25 @@ def _products(captured: Captured) -> int:
     )
 
 
+def _by_features(captured: Captured, lengths: Sequence[int]) -> float:
+    needs_vectors = any(map(captured.leaves, ("attend", "pairs", "lookup", "call")))
+    return math.inf if needs_vectors else BY_FEATURES * sum(lengths) + WAITING * max(lengths)
+
+
+def in_vectors(captured: Captured, lengths: Sequence[int]) -> int:
+    """How many trajectories get a lane. The rest, too few to pay for another vector, go by features."""
+    rest = lengths[(filled := len(lengths) // LANES * LANES) :]
+    return filled if filled and rest and _by_features(captured, rest) < max(rest) else len(lengths)
+
+
 def _costs_alone(captured: Captured, lengths: Sequence[int]) -> dict[Lanes, float]:
     """The cost of each use of the lanes, in steps of a vector. A vector runs to its longest."""
-    needs_vectors = any(map(captured.leaves, ("attend", "pairs", "lookup", "call")))
-    by_vectors = sum(max(lengths[first : first + LANES]) for first in range(0, len(lengths), LANES))
-    by_features = math.inf if needs_vectors else BY_FEATURES * sum(lengths) + WAITING * max(lengths)
-    costs = {Lanes.TRAJECTORIES: by_vectors, Lanes.FEATURES: by_features}
+    rest = lengths[(laid := in_vectors(captured, lengths)) :]
+    by_vectors = sum(max(lengths[first : first + LANES]) for first in range(0, laid, LANES))
+    costs = {
+        Lanes.TRAJECTORIES: by_vectors + (_by_features(captured, rest) if rest else 0),
+        Lanes.FEATURES: _by_features(captured, lengths),
+    }
     if len(lengths) > LANES and not (captured.tells_trajectories_apart or captured.leaves("attend")):
         costs[Lanes.QUEUES] = QUEUED * sum(lengths[lanes[0][0]] for lanes in queues(lengths))
     return costs

@@ -1,7 +1,7 @@
 """Learners that one compiled call trains: one alone, or several that share the lanes."""
 
-import ctypes
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from gil_lightning.engines.adam import CLIP, EPS, KEEP, TAKE1
 from gil_lightning.engines.aligned import zeros
 from gil_lightning.engines.base import Learner, real_size
 from gil_lightning.engines.fused.back.machine import LANES
+from gil_lightning.engines.fused.choices import in_vectors
 from gil_lightning.engines.fused.front.capture import Captured, Columns
 from gil_lightning.engines.fused.program import Layout, Run, Workspace, compiled
 from gil_lightning.engines.fused.schedule import Lanes
@@ -66,8 +67,12 @@ class LaneGroup:
         self.learners, self.captured, layout = learners, captured, layout_of(learners[0])
         self._places = [_places(learner, layout) for learner in learners]
         runs = list(map(_run, learners, captured))
-        program = compiled(captured[0], layout, lanes, trains=True, single=len(runs[0].lengths) == 1)
-        self.workspace = Workspace(program, runs)
+        lengths, program = runs[0].lengths, partial(compiled, captured[0], layout, trains=True)
+        if lanes is Lanes.TRAJECTORIES and (laid := in_vectors(captured[0], lengths)) < len(lengths):
+            rest = Workspace(program(Lanes.FEATURES), runs, slice(laid, None))
+            self.workspace = Workspace(program(lanes), runs, slice(laid), rest)
+        else:
+            self.workspace = Workspace(program(lanes, single=len(lengths) == 1), runs)
 
     def _load(self, states: Sequence[Tensor]) -> None:
         self.workspace.state[...] = 0
@@ -98,7 +103,7 @@ class LaneGroup:
         workspace, [places], losses = self.workspace, self._places, np.empty(count)
         arrays = self._keys([0], 1).repeat(LANES, 1), _taking_gradients(1), zeros(1, 1)
         table, scale = workspace.arguments(*arrays), workspace.runs[0].scale
-        addresses = ctypes.cast(workspace.program.run, ctypes.c_void_p).value, table.ctypes.data
+        addresses = workspace.program.address, table.ctypes.data
         memory = workspace.state[0], places, arrays[2][0]
         with workspace.callbacks.raising():
             return losses[: minimise_compiled(tuple(method), *addresses, *memory, scale, losses)]

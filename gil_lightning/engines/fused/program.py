@@ -1,5 +1,6 @@
 """A compiled graph, and the memory that one call of it works in."""
 
+import ctypes
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -74,6 +75,10 @@ class Program:
         default_factory=dict
     )  # by use, the steps for which it agreed with autograd
 
+    @property
+    def address(self) -> Any:
+        return ctypes.cast(self.run, ctypes.c_void_p).value
+
 
 _programs: dict[Any, Program] = {}
 
@@ -107,16 +112,24 @@ class Run(NamedTuple):
 class Workspace:
     """The memory of one run, or of several that share the lanes."""
 
-    def __init__(self, program: Program, runs: Sequence[Run]) -> None:
+    def __init__(
+        self,
+        program: Program,
+        runs: Sequence[Run],
+        part: slice = slice(None),
+        rest: "Workspace | None" = None,
+    ) -> None:
+        """It holds that part of the trajectories. `rest` holds the others, and adds to the same gradient."""
+        self.rest = rest
         self.program, self.runs, self.lanes = program, runs, program.memory.schedule.lanes
         layout, sizes, wide = program.layout, program.memory.sizes, unit(self.lanes, "work")
         lengths = [layout.shared + padded(layout.own * len(run.lengths)) for run in runs]
-        self.state = zeros(len(runs), update.ROWS, max(lengths))
+        self.state: np.ndarray = rest.state if rest else zeros(len(runs), update.ROWS, max(lengths))
         members = [(r, n) for r, run in enumerate(runs) for n in range(len(run.lengths))]
         if self.lanes is Lanes.RUNS and len(members) > LANES:
             raise ValueError(f"{len(members)} trajectories cannot share {LANES} lanes.")
         self.owners = np.array([r for r, _ in members + members[:1] * LANES][:LANES])
-        self.groups = list(self._groups(np.array(members)))
+        self.groups = list(self._groups(np.array(members), part))
         ends = np.cumsum([0, *(len(run.lengths) for run in runs)]).clip(max=LANES)
         blocks, margin = max(group["blocks"] for group in self.groups), program.memory.margin
         self.constants = zeros(sizes["constants"], unit(self.lanes, "constants"))
@@ -147,6 +160,8 @@ class Workspace:
 
     def set_constants(self, is_random: bool = True) -> None:
         """Fills in the constants. Unless `is_random`, draws are fixed, as by `HashedDraws(None)`."""
+        if self.rest:
+            self.rest.set_constants(is_random)
         for lane, r in enumerate(self.owners[: self.constants.shape[1]]):
             captured, self.constants[0, lane] = self.runs[r].captured, self.runs[r].scale
             for i, offset in self.program.offsets.items():
@@ -161,21 +176,21 @@ class Workspace:
                 table[:, offset : offset + node.size] = node.values[: len(table)]
         return table
 
-    def _arranged(self) -> Iterator[Group]:
-        lengths = [length for run in self.runs for length in run.lengths]
+    def _arranged(self, part: slice) -> Iterator[Group]:
+        lengths = [length for run in self.runs for length in run.lengths][part]
         if self.lanes is Lanes.QUEUES:
             return in_queues(lengths)
         if self.lanes is not Lanes.STEPS:
             return side_by_side(lengths, unit(self.lanes, "data"))
         return end_to_end(lengths, 0 if self.runs[0].captured.tells_trajectories_apart else END_TO_END)
 
-    def _groups(self, members: np.ndarray) -> Iterator[dict[str, Any]]:
+    def _groups(self, members: np.ndarray, part: slice) -> Iterator[dict[str, Any]]:
         """What the code reads of each group. `members` holds each trajectory's run, and its number there."""
-        layout, data = self.program.layout, _joined([run.data for run in self.runs])
+        layout, data = self.program.layout, _joined([run.data for run in self.runs])[part]
         tables, laid_tables = _joined([self._table(run)[None] for run in self.runs]), {}
         last_steps = np.array([run.data.shape[1] - 1 for run in self.runs])
-        for group in self._arranged():
-            (owner, number), step = members.T[:, group.trajectory], group.step.clip(0)
+        for group in self._arranged(part):
+            (owner, number), step = members[part].T[:, group.trajectory], group.step.clip(0)
             laid = _in_lanes(data[group.trajectory, step])
             if self.lanes is Lanes.STEPS:
                 laid[:, 0] = group.step
@@ -225,7 +240,11 @@ class Workspace:
             "losses": (losses, np.float32, epochs * runs),
         }
         integers = [len(self.groups), runs, self.state.shape[2], self.callbacks.address]
+        integers.append(self.rest.program.address if self.rest else 0)
         scratch = [address(array, np.float32, LANES) for array in self._scratch]
+        rest = (
+            self.rest.arguments(keys, coefficients, losses[:, :0]) if self.rest else ()
+        )  # it updates no run
         return np.array(
-            [*(address(*arrays[name]) for name in driver.POINTERS), *integers, *scratch], np.int64
+            [*(address(*arrays[name]) for name in driver.POINTERS), *integers, *scratch, *rest], np.int64
         )

@@ -20,12 +20,13 @@ from gil_lightning.engines.fused.graph import Node
 from gil_lightning.engines.fused.memory import Memory
 from gil_lightning.engines.fused.schedule import CHUNK, Kernel, Lanes, Pass
 
-# The function's table holds these addresses, then these integers, then each attention's scratch.
+# The function's table holds these addresses, then these integers, then each attention's scratch. If another
+# function, `rest`, takes some of the trajectories, its table follows.
 POINTERS = (
     *("weights", "constants", "groups"),
     *("state", "own_gradients", "runs", "owners", "keys", "coefficients", "losses"),
 )
-INTEGERS = ("group count", "run count", "stride", "callback")
+INTEGERS = ("group count", "run count", "stride", "callback", "rest")
 # The record of each group of groups.py is likewise.
 GROUP_POINTERS = ("work", "saved", "gradients", "data", "tables", "trajectory", "rows", "spans")
 GROUP_INTEGERS = ("blocks", "pad", "reach")
@@ -57,6 +58,7 @@ class Driver:
         self.frame = self._record(table, POINTERS, INTEGERS)
         for i in range(len(memory.attending)):
             self.frame[f"scratch{i}"] = code.pointer(table, len(POINTERS) + len(INTEGERS) + i)
+        self.next_table = code.at(table, len(POINTERS) + len(INTEGERS) + len(memory.attending), "i64")
         before, during = code.stack(1), code.stack(1)
         if X86:  # denormals can slow it a hundredfold
             code.do(f"store i32 {FLUSH_DENORMALS}, ptr {during}")
@@ -101,10 +103,20 @@ class Driver:
         self._turn_to(0)
         if ends_once:
             self._pass(passes[-1])
+        if trains and self.lanes is Lanes.TRAJECTORIES:
+            self._add_rest()
         if trains and self.lanes is not Lanes.FEATURES:
             update.add_lanes(code, frame, self.shared, in_order=self.lanes is not Lanes.STEPS)
         if trains:
             update.adam(code, frame, epoch)
+
+    def _add_rest(self) -> None:
+        """Calls `rest`, if there is one, for this epoch."""
+        code, rest = self.code, self.frame["rest"]
+        with code.when(code.pure(f"icmp ne i64 {rest}, 0")):
+            keys = code.at(self.next_table, POINTERS.index("keys"), "i64")
+            code.do(f"store ptr {self.frame['key']}, ptr {keys}")
+            code.do(f"call void {code.pure(f'inttoptr i64 {rest} to ptr')}(ptr {self.next_table}, i64 1)")
 
     def _turn_to(self, group: Any) -> None:
         record = self.code.at(self.frame["groups"], group * len(GROUP_POINTERS + GROUP_INTEGERS), "i64")

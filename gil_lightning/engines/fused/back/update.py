@@ -42,7 +42,7 @@ def add_trajectory(code: Code, frame: dict[str, Any], shared: int) -> None:
 
 
 def add_lanes(code: Code, frame: dict[str, Any], shared: int, in_order: bool) -> None:
-    """Sums each run's lanes. With `in_order`, the bits do not depend on which lanes it has."""
+    """Adds up each run's lanes. With `in_order`, the bits do not depend on which lanes it has."""
     turned = code.stack(LANES)
     with code.loop(0, shared, LANES) as first:
         square = [_taken(code, frame["gradients"], (first + i) * LANES) for i in range(LANES)]
@@ -51,7 +51,7 @@ def add_lanes(code: Code, frame: dict[str, Any], shared: int, in_order: bool) ->
         for lane, vector in enumerate(transpose(square)):
             code.store(turned, vector, lane * LANES)
         with code.loop(0, frame["run count"]) as run:
-            total = Variable(code, 0)
+            total = Variable(code, code.load(_row(code, frame, run, 3), first))
             first_lane, end_lane = (code.integer(frame["runs"], run * len(RUN) + i) for i in range(2))
             with code.loop(first_lane, end_lane) as lane:
                 total.value += code.load(turned, lane * LANES)
