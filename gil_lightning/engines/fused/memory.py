@@ -25,7 +25,10 @@ class Memory:
     def __init__(
         self, schedule: Schedule, weights: dict[str, int], columns: int, width: int, takes_turns: bool
     ) -> None:
-        """`weights` gives each one's offset. `width` is the number of lanes."""
+        """`weights` gives each one's offset. `width` is the number of lanes.
+
+        With `takes_turns`, several groups go through each kernel before the next, if that pays.
+        """
         self.schedule, self.weights, self.width = schedule, weights, width
         self.align = width if schedule.lanes is Lanes.FEATURES else 1
         self.places: dict[Node, Place] = {}

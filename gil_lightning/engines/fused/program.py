@@ -242,9 +242,8 @@ class Workspace:
         integers = [len(self.groups), runs, self.state.shape[2], self.callbacks.address]
         integers.append(self.rest.program.address if self.rest else 0)
         scratch = [address(array, np.float32, LANES) for array in self._scratch]
-        rest = (
-            self.rest.arguments(keys, coefficients, losses[:, :0]) if self.rest else ()
-        )  # it updates no run
+        # The rest is told of no run, so that it only adds to the gradient.
+        rest = self.rest.arguments(keys, coefficients, losses[:, :0]) if self.rest else ()
         return np.array(
             [*(address(*arrays[name]) for name in driver.POINTERS), *integers, *scratch, *rest], np.int64
         )
