@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -65,12 +66,18 @@ def in_queues(lengths: Sequence[int]) -> Iterator[Group]:
 
 def end_to_end(lengths: Sequence[int], most: int) -> Iterator[Group]:
     """A step to a lane. A group holds up to `most` steps, or one trajectory, and is padded at its start."""
-    ends, first = np.cumsum([0, *lengths]), 0
+    ends, first, laid = np.cumsum([0, *lengths]), 0, cache(_one_after_another)
     while first < len(lengths):
         last = max(first + 1, int(np.searchsorted(ends, ends[first] + most, "right")) - 1)
-        pad = (ends[first] - ends[last]) % LANES
-        which = np.r_[np.full(pad, first), np.repeat(np.arange(first, last), lengths[first:last])]
-        spans = np.stack([ends[which], ends[which + 1]]) + pad - ends[first]
-        step, spans[1, :pad] = (np.arange(len(which)) - spans[0]).reshape(-1, LANES), 0
-        yield Group(which.reshape(-1, LANES), step, step >= 0, spans.astype(np.int32))
+        group = laid(tuple(lengths[first:last]))
+        yield group._replace(trajectory=first + group.trajectory)
         first = last
+
+
+def _one_after_another(lengths: tuple[int, ...]) -> Group:
+    pad = -sum(lengths) % LANES
+    ends = pad + np.cumsum([0, *lengths])
+    which = np.r_[np.zeros(pad, int), np.repeat(np.arange(len(lengths)), lengths)]
+    spans = np.stack([ends[which], ends[which + 1]])
+    step, spans[1, :pad] = (np.arange(len(which)) - spans[0]).reshape(-1, LANES), 0
+    return Group(which.reshape(-1, LANES), step, step >= 0, spans.astype(np.int32))

@@ -32,6 +32,11 @@ def _in_lanes(values: np.ndarray) -> np.ndarray:
     return aligned(values.swapaxes(1, 2))
 
 
+def _at(values: np.ndarray, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """`values[rows, steps]`, which takes several times as long."""
+    return values.reshape(-1, values.shape[2]).take(rows * values.shape[1] + steps, 0)
+
+
 def _joined(arrays: list[np.ndarray]) -> np.ndarray:
     """Arrays [N, T, ·] as one. Those with fewer steps repeat their last."""
     steps = np.arange(max(array.shape[1] for array in arrays))
@@ -190,13 +195,13 @@ class Workspace:
         tables, laid_tables = _joined([self._table(run)[None] for run in self.runs]), {}
         last_steps = np.array([run.data.shape[1] - 1 for run in self.runs])
         for group in self._arranged(part):
-            (owner, number), step = members[part].T[:, group.trajectory], group.step.clip(0)
-            laid = _in_lanes(data[group.trajectory, step])
+            (owner, number), step = members[part].T.take(group.trajectory, 1), np.maximum(group.step, 0)
+            laid = _in_lanes(_at(data, group.trajectory, step))
             if self.lanes is Lanes.STEPS:
                 laid[:, 0] = group.step
             laid[:, 1] *= group.is_real & (step <= last_steps[owner])
             if (key := step.tobytes()) not in laid_tables:
-                laid_tables[key] = _in_lanes(tables[owner, step])
+                laid_tables[key] = _in_lanes(_at(tables, owner, step))
             yield {
                 "data": laid,
                 "tables": laid_tables[key],
