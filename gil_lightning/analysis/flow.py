@@ -10,6 +10,7 @@ from scipy.ndimage import minimum_filter
 from gil_lightning.analysis import maps
 from gil_lightning.analysis.dynamics import BoundingBox, dynamics_of
 from gil_lightning.data.dataset import Dataset, observed
+from gil_lightning.data.scaling import bounds
 from gil_lightning.data.settings import DataSource, EquationSource
 from gil_lightning.models.runge_kutta import runge_kutta
 from gil_lightning.models.state import evaluating
@@ -94,12 +95,12 @@ def flow(model: TrainedModel, data: Dataset, source: DataSource) -> dict[str, np
     """The arrays of flow.npz, in the data's units. None unless two coordinates are all that there is."""
     if data.dim != 2 or data.inputs:
         return None
-    known = np.concatenate([*data.scored, *(data.train if data.examples is None else data.examples)])
-    box, scaling = BoundingBox(known), model.layout.scaling
+    corners = np.array(bounds([*data.scored, *(data.train if data.examples is None else data.examples)]))
+    box, scaling = BoundingBox(corners), model.layout.scaling
     paths, true = _grid(box)[:, None], dict[str, np.ndarray]()
     with np.errstate(all="ignore"):
         if isinstance(source, EquationSource):
-            if (found := _truth(_Equation(source), (*known.min(0), *known.max(0)))) is None:
+            if (found := _truth(_Equation(source), tuple(corners.flat))) is None:
                 return None
             paths, true = found
         with evaluating(model.predictor):

@@ -93,8 +93,10 @@ def rest_of(data: Dataset) -> Rest | None:
 
     An equation's paths are exact up to their last point, and stretches of one record end where they were cut.
     """
+    if data.pool_points is None or (data.in_time and data.truth):
+        return None
     paths = [data.scaling.to_model(path) for path in data.train]
-    if data.pool_points is None or (data.in_time and data.truth) or not (size := size_of(paths)):
+    if not (size := size_of(paths)):
         return None
     starts, ends = (np.array([path[i] for path in paths]) for i in (0, -1))
     stops = np.array([len(path) >= FEWEST and _stops(path, size) for path in paths])

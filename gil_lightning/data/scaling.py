@@ -9,11 +9,17 @@ JITTER = 1e-3  # of a column's value, or of a wider range: variation below it is
 ROUNDING = 1e-13  # of a value: a column that varies by less is constant
 
 
+def bounds(paths: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least and greatest value."""
+    points = np.asfortranarray(np.concatenate(paths))  # NumPy is slow to reduce down a few long columns
+    return points.min(0), points.max(0)
+
+
 def half_ranges(paths: list[np.ndarray]) -> np.ndarray:
     """Half of each column's range; zero for a constant one."""
-    points = np.asfortranarray(np.concatenate(paths))  # NumPy is slow to reduce down a few long columns
-    half = np.ptp(points, axis=0) / 2
-    return np.where(half > ROUNDING * np.abs(points).max(0), half, 0.0)
+    low, high = bounds(paths)
+    half = (high - low) / 2
+    return np.where(half > ROUNDING * np.maximum(-low, high), half, 0.0)
 
 
 def is_white(paths: list[np.ndarray]) -> np.ndarray:
@@ -45,8 +51,7 @@ class Scaling:
         Each input has its own. `wider` holds the half ranges of more data, zero for a constant column.
         A column that only jitters in `paths` takes its half range there, or else the smallest size.
         """
-        points = np.concatenate(paths)
-        low, high = points.min(0), points.max(0)
+        low, high = bounds(paths)
         if mode == "none":
             return Scaling(np.zeros_like(low), np.ones_like(low))
         own, dim = half_ranges(paths), len(low) - inputs

@@ -87,7 +87,7 @@ class Attempt:
             return given[..., : self.data.dim]
 
         paths, long_paths = (
-            [np.tile(path[self.data.context - 1], (len(path), 1)) for path in each]
+            [path[self.data.context - 1, None].repeat(len(path), 0) for path in each]
             for each in (self.generated, self.long_generated)
         )
         return replace(self, generate=stay, generated=paths, long_generated=long_paths)

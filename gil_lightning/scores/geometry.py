@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gil_lightning.data.scaling import bounds
+
 TOLERANCE = 0.1  # of the true paths' radius
 RUNAWAY_RADII = 1000
 ALL_PAIRS = 2**17  # up to so many pairs of points, measuring all is quicker than building trees
@@ -11,7 +13,9 @@ LONGEST_ALIGNED, SEGMENT = 3000, 500  # points: longer paths are aligned a segme
 def segments(path: np.ndarray, truth: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """The pairs of parts to align. Long paths are cut, so that time and memory are linear."""
     shorter, longer = sorted((len(path), len(truth)))
-    count = min(shorter, -(-longer // SEGMENT)) if longer > LONGEST_ALIGNED else 1
+    if longer <= LONGEST_ALIGNED:
+        return [(path, truth)]
+    count = min(shorter, -(-longer // SEGMENT))
     return list(zip(np.array_split(path, count), np.array_split(truth, count), strict=True))
 
 
@@ -21,8 +25,8 @@ def second_half(path: np.ndarray) -> np.ndarray:
 
 def radius(paths: list[np.ndarray]) -> float:
     """Half the diagonal of the box that holds the paths."""
-    points = np.asfortranarray(np.concatenate(paths))  # NumPy is slow to reduce down a few long columns
-    return float(np.linalg.norm(np.ptp(points, axis=0))) / 2
+    low, high = bounds(paths)
+    return float(np.linalg.norm(high - low)) / 2
 
 
 def tolerance(truth: list[np.ndarray]) -> float:

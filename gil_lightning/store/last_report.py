@@ -58,9 +58,9 @@ def report_once(study: Path, asked: object, report: Callable[[], None]) -> None:
 
     If `asked`, the study's files and our own are as the last call left them, its text is printed instead.
     """
-    runs = list(_stamps(study / "runs", (".lock",)))
     with suppress(OSError, ValueError, KeyError, TypeError):
         return print(json.loads((study / FILE).read_bytes())[_key(study, asked)], end="")
+    runs = list(_stamps(study / "runs", (".lock",)))
     with redirect_stdout(_Captured()) as printed:
         report()
     print(printed.getvalue(), end="")
