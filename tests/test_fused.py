@@ -178,16 +178,17 @@ def test_short_windows_wait_in_the_lanes_that_long_ones_leave_idle():
     assert spaces[0].groups[0]["blocks"] == 50 and len(spaces[0].groups) == (1 if LANES == 16 else 2)
 
 
-@pytest.mark.parametrize(("case", "rest"), [("gru-and-rest", 2), ("lstm-rollout-and-rest", 1)])
+@pytest.mark.parametrize(("case", "left"), [("gru-and-rest", 2), ("lstm-rollout-and-rest", 1)])
 def test_a_few_trajectories_beyond_whole_vectors_go_by_their_features_and_are_checked(
-    case, rest, monkeypatch
+    case, left, monkeypatch
 ):
     monkeypatch.setattr(program, "_programs", {})
     learner = build(*CASES[case])
     space = FusedEngine([learner], CPU).lane_groups[0].workspace
-    assert (space.lanes, space.rest.lanes) == (Lanes.TRAJECTORIES, Lanes.FEATURES)
-    assert (len(space.groups) * LANES, len(space.rest.groups)) == (len(learner.batch.lengths) - rest, rest)
-    assert space.program.checked and space.rest.program.checked
+    assert (space.lanes, space.remainder.lanes) == (Lanes.TRAJECTORIES, Lanes.FEATURES)
+    assert len(space.groups) * LANES == len(learner.batch.lengths) - left
+    assert len(space.remainder.groups) == left
+    assert space.program.checked and space.remainder.program.checked
 
 
 @pytest.mark.parametrize("seed", range(20))

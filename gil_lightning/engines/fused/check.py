@@ -80,7 +80,7 @@ def _sample(learner: Learner, captured: Captured) -> Learner:
 
 def check(lane_group: LaneGroup) -> None:
     """Raises Unsupported unless the group's programs have been seen to compute what autograd does."""
-    for workspace in filter(None, (lane_group.workspace.rest, lane_group.workspace)):
+    for workspace in filter(None, (lane_group.workspace.remainder, lane_group.workspace)):
         _check(lane_group, workspace)
 
 

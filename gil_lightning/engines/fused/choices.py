@@ -29,17 +29,17 @@ def _by_features(captured: Captured, lengths: Sequence[int]) -> float:
 
 
 def in_vectors(captured: Captured, lengths: Sequence[int]) -> int:
-    """How many trajectories get a lane. The rest, too few to pay for another vector, go by features."""
-    rest = lengths[(filled := len(lengths) // LANES * LANES) :]
-    return filled if filled and rest and _by_features(captured, rest) < max(rest) else len(lengths)
+    """How many trajectories get a lane. The remainder, too few to pay for another vector, go by features."""
+    left = lengths[(filled := len(lengths) // LANES * LANES) :]
+    return filled if filled and left and _by_features(captured, left) < max(left) else len(lengths)
 
 
 def _costs_alone(captured: Captured, lengths: Sequence[int]) -> dict[Lanes, float]:
     """The cost of each use of the lanes, in steps of a vector. A vector runs to its longest."""
-    rest = lengths[(laid := in_vectors(captured, lengths)) :]
+    remainder = lengths[(laid := in_vectors(captured, lengths)) :]
     by_vectors = sum(max(lengths[first : first + LANES]) for first in range(0, laid, LANES))
     costs = {
-        Lanes.TRAJECTORIES: by_vectors + (_by_features(captured, rest) if rest else 0),
+        Lanes.TRAJECTORIES: by_vectors + (_by_features(captured, remainder) if remainder else 0),
         Lanes.FEATURES: _by_features(captured, lengths),
     }
     if len(lengths) > LANES and not (captured.tells_trajectories_apart or captured.leaves("attend")):

@@ -69,8 +69,8 @@ class LaneGroup:
         runs = list(map(_run, learners, captured))
         lengths, program = runs[0].lengths, partial(compiled, captured[0], layout, trains=True)
         if lanes is Lanes.TRAJECTORIES and (laid := in_vectors(captured[0], lengths)) < len(lengths):
-            rest = Workspace(program(Lanes.FEATURES), runs, slice(laid, None))
-            self.workspace = Workspace(program(lanes), runs, slice(laid), rest)
+            remainder = Workspace(program(Lanes.FEATURES), runs, slice(laid, None))
+            self.workspace = Workspace(program(lanes), runs, slice(laid), remainder)
         else:
             self.workspace = Workspace(program(lanes, single=len(lengths) == 1), runs)
 

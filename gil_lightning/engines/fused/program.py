@@ -122,14 +122,14 @@ class Workspace:
         program: Program,
         runs: Sequence[Run],
         part: slice = slice(None),
-        rest: "Workspace | None" = None,
+        remainder: "Workspace | None" = None,
     ) -> None:
-        """It holds that part of the trajectories. `rest` holds the others, and adds to the same gradient."""
-        self.rest = rest
+        """It holds that part of the trajectories. `remainder`, with the others, adds to its gradient."""
+        self.remainder = remainder
         self.program, self.runs, self.lanes = program, runs, program.memory.schedule.lanes
         layout, sizes, wide = program.layout, program.memory.sizes, unit(self.lanes, "work")
         lengths = [layout.shared + padded(layout.own * len(run.lengths)) for run in runs]
-        self.state: np.ndarray = rest.state if rest else zeros(len(runs), update.ROWS, max(lengths))
+        self.state: np.ndarray = remainder.state if remainder else zeros(len(runs), update.ROWS, max(lengths))
         members = [(r, n) for r, run in enumerate(runs) for n in range(len(run.lengths))]
         if self.lanes is Lanes.RUNS and len(members) > LANES:
             raise ValueError(f"{len(members)} trajectories cannot share {LANES} lanes.")
@@ -165,8 +165,8 @@ class Workspace:
 
     def set_constants(self, is_random: bool = True) -> None:
         """Fills in the constants. Unless `is_random`, draws are fixed, as by `HashedDraws(None)`."""
-        if self.rest:
-            self.rest.set_constants(is_random)
+        if self.remainder:
+            self.remainder.set_constants(is_random)
         for lane, r in enumerate(self.owners[: self.constants.shape[1]]):
             captured, self.constants[0, lane] = self.runs[r].captured, self.runs[r].scale
             for i, offset in self.program.offsets.items():
@@ -245,10 +245,10 @@ class Workspace:
             "losses": (losses, np.float32, epochs * runs),
         }
         integers = [len(self.groups), runs, self.state.shape[2], self.callbacks.address]
-        integers.append(self.rest.program.address if self.rest else 0)
+        integers.append(self.remainder.program.address if self.remainder else 0)
         scratch = [address(array, np.float32, LANES) for array in self._scratch]
-        # The rest is told of no run, so that it only adds to the gradient.
-        rest = self.rest.arguments(keys, coefficients, losses[:, :0]) if self.rest else ()
+        # The remainder is told of no run, so that it only adds to the gradient.
+        remainder = self.remainder.arguments(keys, coefficients, losses[:, :0]) if self.remainder else ()
         return np.array(
-            [*(address(*arrays[name]) for name in driver.POINTERS), *integers, *scratch, *rest], np.int64
+            [*(address(*arrays[name]) for name in driver.POINTERS), *integers, *scratch, *remainder], np.int64
         )

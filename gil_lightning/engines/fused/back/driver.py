@@ -21,12 +21,12 @@ from gil_lightning.engines.fused.memory import Memory
 from gil_lightning.engines.fused.schedule import CHUNK, Kernel, Lanes, Pass
 
 # The function's table holds these addresses, then these integers, then each attention's scratch. If another
-# function, `rest`, takes some of the trajectories, its table follows.
+# function, `remainder`, takes some of the trajectories, its table follows.
 POINTERS = (
     *("weights", "constants", "groups"),
     *("state", "own_gradients", "runs", "owners", "keys", "coefficients", "losses"),
 )
-INTEGERS = ("group count", "run count", "stride", "callback", "rest")
+INTEGERS = ("group count", "run count", "stride", "callback", "remainder")
 # The record of each group of groups.py is likewise.
 GROUP_POINTERS = ("work", "saved", "gradients", "data", "tables", "trajectory", "rows", "spans")
 GROUP_INTEGERS = ("blocks", "pad", "reach")
@@ -104,19 +104,20 @@ class Driver:
         if ends_once:
             self._pass(passes[-1])
         if trains and self.lanes is Lanes.TRAJECTORIES:
-            self._add_rest()
+            self._add_remainder()
         if trains and self.lanes is not Lanes.FEATURES:
             update.add_lanes(code, frame, self.shared, in_order=self.lanes is not Lanes.STEPS)
         if trains:
             update.adam(code, frame, epoch)
 
-    def _add_rest(self) -> None:
-        """Calls `rest`, if there is one, for this epoch."""
-        code, rest = self.code, self.frame["rest"]
-        with code.when(code.pure(f"icmp ne i64 {rest}, 0")):
+    def _add_remainder(self) -> None:
+        """Calls `remainder`, if there is one, for this epoch."""
+        code, remainder = self.code, self.frame["remainder"]
+        with code.when(code.pure(f"icmp ne i64 {remainder}, 0")):
             keys = code.at(self.next_table, POINTERS.index("keys"), "i64")
             code.do(f"store ptr {self.frame['key']}, ptr {keys}")
-            code.do(f"call void {code.pure(f'inttoptr i64 {rest} to ptr')}(ptr {self.next_table}, i64 1)")
+            function = code.pure(f"inttoptr i64 {remainder} to ptr")
+            code.do(f"call void {function}(ptr {self.next_table}, i64 1)")
 
     def _turn_to(self, group: Any) -> None:
         record = self.code.at(self.frame["groups"], group * len(GROUP_POINTERS + GROUP_INTEGERS), "i64")
