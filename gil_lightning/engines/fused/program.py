@@ -12,7 +12,7 @@ import numpy as np
 
 from gil_lightning.engines.aligned import aligned, zeros
 from gil_lightning.engines.fused import dump
-from gil_lightning.engines.fused.back import driver, machine, pairs, update
+from gil_lightning.engines.fused.back import driver, machine, pair_heads, update
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import unit
 from gil_lightning.engines.fused.callbacks import Callbacks
@@ -160,7 +160,7 @@ class Workspace:
         self.callbacks = Callbacks(program.memory.calls)
         self._scratch = []
         for node in program.memory.attending:
-            kernel: Any = driver.ATTENTION[self.lanes] if node.op == "attend" else pairs
+            kernel: Any = driver.ATTENTION[self.lanes] if node.op == "attend" else pair_heads
             self._scratch.append(zeros(kernel.scratch_vectors(node, blocks), LANES))
 
     def set_constants(self, is_random: bool = True) -> None:

@@ -8,15 +8,14 @@ from typing import Any
 
 from gil_lightning.engines.fused.back.code import FLAGS, Variable, Vec
 from gil_lightning.engines.fused.back.formulas import LOG2_E, absorb, dot, exp2, fraction
+from gil_lightning.engines.fused.back.key_sums import KeySums
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import Array, Routine
-from gil_lightning.engines.fused.back.shuffles import ACROSS_FOURS, WITHIN_FOURS, sum_each, transpose
 from gil_lightning.engines.fused.graph import Node
 
 LARGEST_SUM = 2.0**60
 TOGETHER, BACK = 4, LANES // 2  # keys in flight, forward and backward, which hides each one's latency
-SUMS = 5  # of a key, that are added to at once
-FOURS = LANES // 4
+SUMS = 5  # of a query, that are added to at once
 
 
 def scratch_vectors(node: Node, blocks: int) -> int:
@@ -26,7 +25,8 @@ def scratch_vectors(node: Node, blocks: int) -> int:
 
 
 def _before_numerators(node: Node, blocks: Any) -> Any:
-    return (blocks * FOURS + 5) * (node.args[0].places.shape[1] + node.args[2].places.shape[1])
+    size, out = node.args[0].places.shape[1], node.args[2].places.shape[1]
+    return out + 1 + KeySums.vectors(blocks, size + out)
 
 
 def _reach(node: Node) -> int:
@@ -141,27 +141,19 @@ def attend(code: Routine, nodes: list[Node]) -> None:
 
 
 class _Backward(_Attention):
-    """The queries' gradient is summed over keys, one by one. The keys' and the values' are summed over
-    queries, so their weights are turned, four keys by four queries, which is cheap. Each four keys then
-    gather a vector of partial sums, which is folded when all blocks have added to it.
-    """
+    """The queries' gradient is summed over keys, one by one, and the keys' and the values' over queries."""
 
     def run(self, node: Node, head: Any) -> None:
         code, size, out, heads = self.code, self.size, self.out, self.heads
         self.head, self.given, self.result = head, code.anywhere(node.args[-1]), code.anywhere(node.whole)
-        # Of the block at hand: its queries and then its result's gradient, turned; and that gradient again.
-        self.turned, self.dy = (Array(code, self.scratch, LANES, first, (5, 1)) for first in (0, 4))
-        self.sums = Array(code, self.scratch, LANES, 5 * (size + out), (size + out, 1))
-        with code.loop(0, self.blocks * FOURS) as four:
-            for d in range(size + out):
-                self.sums.set(four, d, value=code.vec(0))
+        self.dy = Array(code, self.scratch, LANES, 0, (1,))  # of the block at hand
+        self.sums = KeySums(code, code.at(self.scratch, (out + 1) * LANES), self.blocks, size + out)
         with code.loop(0, self.blocks) as block:
             self._block(block)
         with code.loop(0, self.blocks) as block:
             for first, count, to in ((0, size, heads * size), (size, out, 2 * heads * size)):
                 with code.loop(0, count) as d:
-                    parts = [self.sums.get(block * FOURS + i, first + d) for i in range(FOURS)]
-                    self.result(block).set(to + head * count + d, value=sum_each(parts, ACROSS_FOURS))
+                    self.result(block).set(to + head * count + d, value=self.sums.total(block, first + d))
 
     def _block(self, block: Any) -> None:
         code, head, size, out = self.code, self.head, self.size, self.out
@@ -169,19 +161,18 @@ class _Backward(_Attention):
         inverse = y.get(self.heads * out + head)
         shares = [self.given(block).get(head, d) * inverse for d in range(out)]
         for d, factor in enumerate([*(self.q(block).get(head, d) for d in range(size)), *shares]):
-            for u, each in enumerate(transpose([factor] * 4, WITHIN_FOURS)):
-                self.turned.set(d, u, value=each)
+            self.sums.set_factor(d, factor)
         for d, share in enumerate([*shares, -dot(shares, [y.get(head * out + d) for d in range(out)])]):
-            self.dy.set(d, 0, value=share * self.scale)
+            self.dy.set(d, value=share * self.scale)
         dq = [Variable(code, 0) for _ in range(size)]
         with code.loop(self.first_key(block * LANES) & -BACK, (block + 1) * LANES, BACK) as place:
-            self._gather(place, list(map(self._kept, self._weights(numerators, place))), size, out)
+            self.sums.add(place, list(map(self._kept, self._weights(numerators, place))), size, out)
             slopes = self._slopes(numerators, place)
             for first in range(0, size, SUMS):
                 for u, slope in enumerate(slopes):
                     for d in range(size)[first : first + SUMS]:
                         dq[d].value = slope.fma(self.scalar(self.k, place, u, d), dq[d].value)
-            self._gather(place, slopes, 0, size)
+            self.sums.add(place, slopes, 0, size)
         for d, total in enumerate(dq):
             self.result(block).set(head * size + d, value=total.value)
 
@@ -193,25 +184,13 @@ class _Backward(_Attention):
 
     def _slopes(self, numerators: str, place: Any) -> list[Vec]:
         """The gradients of the round's scores."""
-        along = self.dy.get(self.out, 0)
+        along = self.dy.get(self.out)
         slopes = [self.code.vec(0) if self.drops else along] * BACK
         for d in range(self.out):
-            dy = self.dy.get(d, 0)
+            dy = self.dy.get(d)
             slopes = [dy.fma(self.scalar(self.v, place, u, d), slope) for u, slope in enumerate(slopes)]
         pairs = zip(slopes, self._weights(numerators, place), strict=True)
         return [s.fma(self._kept(w), w.call("fabs") * along) if self.drops else s * w for s, w in pairs]
-
-    def _gather(self, place: Any, weights: list[Vec], first: int, count: int) -> None:
-        """Adds to the round's sums, from the one numbered `first` on."""
-        turned = [transpose(weights[u : u + 4], WITHIN_FOURS) for u in range(0, BACK, 4)]
-        for tile in self.code.tiles(count, SUMS):
-            places = [(i, first + d) for d, _ in tile for i in range(len(turned))]
-            sums = {(i, d): self.sums.get(place // 4 + i, d) for i, d in places}
-            for u in range(4):
-                factors = {first + d: self.turned.get(first + d, u) for d, _ in tile}
-                sums = {(i, d): turned[i][u].fma(factors[d], total) for (i, d), total in sums.items()}
-            for (i, d), total in sums.items():
-                self.sums.set(place // 4 + i, d, value=total)
 
 
 def attend_back(code: Routine, nodes: list[Node]) -> None:
