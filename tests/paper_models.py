@@ -92,6 +92,33 @@ def alibi(m, h):
     return merged(F.scaled_dot_product_attention(*heads(m, h), bias))
 
 
+def taylor(m, h):
+    """One head, whose rows `normalize` scales."""
+    q, k, v = m.qkv(h).chunk(3, -1)
+    scores = q @ k.mT / H
+    return F.normalize((1 + scores + scores**2 / 2).tril(), p=1, dim=-1) @ v
+
+
+def segment_sums(m, h):
+    """Mamba-2's decay."""
+    (q, k, v), rates = heads(m, h), -F.softplus(m.gate(h)[..., :2]).mT
+    sums = rates[..., None].expand(-1, -1, -1, h.shape[1]).masked_fill(lags(h) <= 0, 0).cumsum(-2)
+    return merged(q @ k.mT * sums.masked_fill(lags(h) < 0, -math.inf).exp() @ v)
+
+
+def decay_per_feature(m, h):
+    (q, k, v), kept = m.qkv(h).chunk(3, -1), F.logsigmoid(m.gate(h)).cumsum(1)
+    decay = (kept[:, :, None] - kept[:, None]).masked_fill(lags(h)[..., None] < 0, -math.inf).exp()
+    return torch.einsum("ntd,nsd,ntsd,nse->nte", q, k, decay, v)
+
+
+def relative_bias(m, h):
+    """All distances from 14 on share one weight."""
+    q, k, v = m.qkv(h).chunk(3, -1)
+    similar = F.cosine_similarity(q[:, :, None], k[:, None], dim=-1)
+    return F.silu(similar + m.matrix.flatten()[lags(h).clamp(0, 14)]).tril() @ v / 9
+
+
 def toeplitz(m, h):
     return (0.8 ** lags(h).clamp(min=0) * (lags(h) >= 0)) @ m.gate(h)
 
@@ -101,6 +128,16 @@ def log_scan(m, h):
     kept = F.pad((-F.softplus(m.gate(h))).cumsum(1), (0, 0, 1, 0))
     new = torch.cat([m.vector.expand(len(h), 1, H), F.logsigmoid(m.gate(h)) + F.logsigmoid(h)], 1)
     return (kept + (new - kept).logcumsumexp(1)).exp()[:, 1:]
+
+
+def doubling_scan(m, h):
+    """Hillis and Steele's."""
+    kept, total, lag = F.logsigmoid(m.gate(h)), F.logsigmoid(h), 1
+    while lag < h.shape[1]:
+        joined = torch.logaddexp(total[:, lag:], kept[:, lag:] + total[:, :-lag])
+        total = torch.cat([total[:, :lag], joined], 1)
+        kept, lag = torch.cat([kept[:, :lag], kept[:, lag:] + kept[:, :-lag]], 1), 2 * lag
+    return total.exp()
 
 
 def signed_log_scan(m, h):
@@ -133,6 +170,19 @@ def spectral(m, h):
     return torch.fft.irfft(torch.fft.rfft(h) * torch.complex(*m.matrix[:2, :4]), H)
 
 
+def planar(m, h):
+    grid = torch.fft.rfft2(h.unflatten(-1, (2, 3)), norm="ortho") * torch.complex(*m.matrix[:2, :2])
+    shifted = torch.fft.ifftn(torch.fft.fftn(h.unflatten(-1, (3, 2)), (3, 3)) * 1j * m.vector[:3], dim=(2, 3))
+    return torch.fft.irfft2(grid, (2, 3)).flatten(2) + shifted.imag.flatten(2)[..., :H]
+
+
+def complex_functions(m, h):
+    z = torch.complex(h, m.gate(h)).tanh() / 2
+    z = z.sinh() + z.cosh() + z.tan() + z.log1p() + (z.square() + 2).rsqrt() + z.prod(-1, True)
+    kernel = torch.complex(m.matrix, m.matrix.T)[..., None].expand(-1, -1, 2)
+    return F.conv1d(F.pad((z / (1 + z.std(-1, keepdim=True))).mT, (1, 0)), kernel / 9).mT.imag
+
+
 def long_convolution(m, h):
     steps, poles = h.shape[1], torch.complex(-m.matrix[:, :2].exp() / 4, m.matrix[:, 2:4])
     kernel = torch.einsum("hn,hnl->hl", 1 / poles, (poles[..., None] * torch.arange(steps)).exp()).real / 9
@@ -157,6 +207,14 @@ def polynomials(m, h):
     return torch.einsum("ntid,id->nti", chebyshev + powers, m.matrix) + x.asin()
 
 
+def special_polynomials(m, h):
+    names = ("chebyshev_polynomial_t", "chebyshev_polynomial_u", "hermite_polynomial_h")
+    names += ("hermite_polynomial_he", "laguerre_polynomial_l", "legendre_polynomial_p")
+    x = h.detach().tanh()
+    bases = [getattr(torch.special, name)(x, torch.arange(H) - 1) for name in names]
+    return torch.stack(bases, -1) @ m.vector * h / 9 + torch.special.legendre_polynomial_p(x, 3)
+
+
 def spline(m, h):
     place = (h.sigmoid() * (H - 1)).clamp(max=H - 1.001)
     low = place.long()
@@ -165,6 +223,14 @@ def spline(m, h):
 
 def exponential(m, h):
     return h @ torch.matrix_exp(m.matrix) + h @ torch.linalg.matrix_power(m.matrix, 3)
+
+
+def iterated(m, h):
+    """Hundreds of operations, each of which reads the last."""
+    x = m.matrix / 3
+    for _ in range(120):
+        x = 1.5 * x - 0.5 * x @ x.T @ x
+    return h @ x
 
 
 def cayley(m, h):
@@ -258,6 +324,24 @@ def dispatch(m, h):
     return y.view(h.shape)
 
 
+def guarded(m, h):
+    """An expert that no point chose is skipped, and the loads are counted for a log."""
+    (shares, chosen), y = m.gate(h)[..., :3].softmax(-1).max(-1), torch.zeros_like(h)
+    m.loads = chosen.flatten().bincount(minlength=3)
+    for expert in range(2):
+        if (mask := chosen == expert).any():
+            y[mask] += shares[mask, None] * m.qkv(h[mask]).chunk(3, -1)[expert]
+    return y + (chosen == 2)[..., None] * h if (chosen == 2).any() else y
+
+
+def written_by_choice(m, h):
+    """The indices may count from the end."""
+    x = h.flatten(0, 1)
+    (best, chosen), y = m.gate(x).topk(2), x.clone()
+    y[torch.arange(len(x))[:, None], chosen - 3] = best
+    return (y + m.matrix[chosen[:, 0] - 3]).view(h.shape)
+
+
 def sorting(m, h):
     y = m.gate(h).clone()
     y[y < -0.5] = 0.1
@@ -269,6 +353,8 @@ MIXERS = [
     *(toeplitz, log_scan, signed_log_scan, running_maximum, rotating, rotary, spectral, long_convolution),
     *(polynomials, spline, exponential, cayley, factorised, spectrum),
     *(hamiltonian, functional_gradient, lagrangian, top_two, switch, dispatch, sorting),
+    *(taylor, segment_sums, decay_per_feature, relative_bias, doubling_scan, planar, complex_functions),
+    *(special_polynomials, iterated, guarded, written_by_choice),
 ]
 KINDS = {mix.__name__: lambda dim, mix=mix: Mixer(dim, mix) for mix in MIXERS}
 KINDS |= {kind.__name__: kind for kind in (ComplexWeights, orthogonal, FastWeights)}

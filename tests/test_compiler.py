@@ -4,6 +4,7 @@ import os
 import random
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -176,6 +177,18 @@ def hooked(dim):
     return model
 
 
+def doubled_if_any(x):
+    if (mask := x > 0).any():
+        x = x.masked_fill(mask, 0) * 2
+    return x
+
+
+def powers(x, layer):
+    """The weights have a recurrence of their own."""
+    matrices = accumulate([layer.weight] * x.shape[1], lambda a, b: (a @ b).tanh())
+    return torch.stack([now @ matrix for now, matrix in zip(x.unbind(1), matrices, strict=True)], 1)
+
+
 HERE = r" \(test_compiler.py, line \d+\)"
 REFUSED = {
     "uses lgamma" + HERE: around(lambda x: x.exp().lgamma()),
@@ -185,6 +198,10 @@ REFUSED = {
         lambda x: x + torch.randn(3, generator=torch.Generator())
     ),
     "branches on its data.*, in is_nonzero" + HERE: around(lambda x: x if x[0, 0, 0] > 0 else -x),
+    "branches on its data, in any" + HERE: around(lambda x: x.clamp(max=50) if (x > 100).any() else x),
+    "branches on its data, in any ": around(doubled_if_any),
+    "branches on its data, in any.": around(lambda x: x + 1 if x.shape[1] > 9 and (x > -1e9).any() else x),
+    "reads something different at every step": around(powers, nn.Linear(3, 3)),
     "mixes trajectories, in sum" + HERE: around(lambda x: x * x[x > 0].sum()),
     "into a tensor of torch.bool, in bernoulli_" + HERE: around(
         lambda x: x * torch.empty(x.shape, dtype=bool).bernoulli_()

@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from compiled import CPU, assert_gradients_match, learner_for
-from paper_models import KINDS
+from paper_models import KINDS, Mixer
 from torch import nn
 from torch.distributions import Categorical, Normal
 
@@ -32,6 +32,49 @@ def test_it_is_fed_its_own_predictions(kind):
     assert_gradients_match(learner, 2e-4)
     model, given = learner.predictor, learner.batch.points
     torch.testing.assert_close(generate(model, given, 2), model.generate(given, 2), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("width", [4, 11, 21])
+def test_wide_heads_without_a_softmax_match_autograd(width):
+    """Its queries and keys meet in two products, and another product has no gradient."""
+
+    class Wide(nn.Module):
+        def __init__(self, dim):
+            super().__init__()
+            self.parts, self.out = nn.Linear(dim, 8 * width), nn.Linear(2 * width, dim)
+
+        def forward(self, x):
+            q, k, other, v = self.parts(x).unflatten(-1, (4, 2, width)).permute(2, 0, 3, 1, 4)
+            scores = (q @ k.mT / width).tanh() * (q @ other.mT / width) + (other @ k.mT).detach().sigmoid()
+            return self.out((scores.tril() @ v).transpose(1, 2).flatten(2) / 9)
+
+    assert_gradients_match(learner_for(Wide, [35, 16, 3]), 2e-4)
+
+
+def test_segment_sums_lose_no_digits_after_a_strong_decay():
+    def decayed(m, h):
+        rates = -F.softplus(m.gate(h)[..., 0]) - 1e5 * (torch.arange(h.shape[1]) == 2)
+        sums = rates[..., None].expand(-1, -1, h.shape[1]).tril(-1).cumsum(-2)
+        return sums.exp().tril() @ h
+
+    assert_gradients_match(learner_for(lambda dim: Mixer(dim, decayed), [30, 17, 3]), 2e-4)
+
+
+@pytest.mark.parametrize("in_columns", [False, True])
+def test_a_first_state_that_all_trajectories_share_is_not_taken_for_a_matrix(in_columns):
+    def recurrent(m, h):
+        fixed, state, states = torch.linspace(-1, 1, 36).view(6, 6), m.vector.expand(len(h), -1), []
+        for now in h.unbind(1):
+            states.append(state := (now + ((m.matrix @ state.T).T if in_columns else state @ fixed)).tanh())
+        return torch.stack(states, 1)
+
+    assert_gradients_match(learner_for(lambda dim: Mixer(dim, recurrent), [9, 4]), 2e-4)
+
+
+def test_a_guarded_expert_that_nothing_chose_agrees_with_torch():
+    learner = learner_for(KINDS["guarded"], [30, 17, 3])
+    learner.predictor.network.gate.bias.data[1] = -30
+    assert_gradients_match(learner, 2e-4)
 
 
 def test_complex_weights_take_torchs_steps():
@@ -88,6 +131,11 @@ DRAWS = {
     "zoneout": lambda y: y + torch.bernoulli(torch.full_like(y, 0.2)) + torch.randint_like(y, 1, 4),
     "rsample": lambda y: Normal(y, y + 0.5).rsample() + torch.normal(y, 2),
     "scores": lambda y: F.dropout(((y + 1) @ (y + 1).mT).tril(), 0.3) @ (y + 0.1),
+    "complex": lambda y: (y + torch.randn_like(y + 0j)).imag + torch.rand(y.shape, dtype=torch.cfloat).real,
+    "heavy": lambda y: (
+        y + y.new_empty(y.shape).cauchy_(1, 2).atan() * y.new_empty(y.shape).log_normal_(0, 0.3)
+    ),
+    "geometric": lambda y: y + y.new_empty(y.shape).geometric_(0.6),
     "gumbel": lambda y: F.gumbel_softmax((y + 1) * torch.tensor([0, 1.0]), hard=True),
     "category": lambda y: y + F.one_hot(Categorical(logits=y + torch.tensor([0, 1.0])).sample(), 2),
 }

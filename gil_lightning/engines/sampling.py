@@ -37,12 +37,16 @@ SAMPLERS: dict[str, Callable[..., Tensor]] = {
     "normal_": lambda u, x, mean=0, std=1: mean + std * _normal(u),
     "normal": lambda u, mean, std=1, size=None: mean + std * _normal(u),
     "exponential_": lambda u, x, rate=1: -(2.0**-25 + u).log() / rate,
+    "cauchy_": lambda u, x, median=0, sigma=1: median + sigma * (math.pi * (u + (2.0**-25 - 0.5))).tan(),
+    "log_normal_": lambda u, x, mean=1, std=2: (mean + std * _normal(u)).exp(),
+    "geometric_": lambda u, x, p: ((2.0**-25 + u).log() / math.log1p(-p)).floor() + 1,
     **dict.fromkeys(("rand", "rand_like"), lambda u, like: u),
     **dict.fromkeys(("randn", "randn_like"), lambda u, like: _normal(u)),
     "randint": lambda u, *args: _whole(u, *(0, *args[:-1])[-2:]),
     "randint_like": lambda u, like, *ends: _whole(u, *(0, *ends)[-2:]),
     "multinomial": _category,
 }
+COMPLEX_SCALES = {"rand": 1, "rand_like": 1, "randn": 0.5**0.5, "randn_like": 0.5**0.5}  # of either part
 
 
 def steady(name: str) -> float:
@@ -50,25 +54,32 @@ def steady(name: str) -> float:
     return 0.0 if name == "bernoulli_" else 0.62
 
 
-def drawn_shape(name: str, args: Any) -> torch.Size:
-    """The shape of what the operator returns."""
+def _drawn_type(name: str, args: Any, kwargs: Any) -> torch.dtype:
+    given = (
+        [torch.int64] if name in ("randint", "multinomial") else [x.dtype for x in args if torch.is_tensor(x)]
+    )
+    return kwargs.get("dtype") or next(iter(given), torch.get_default_dtype())
+
+
+def drawn_shape(name: str, args: Any, kwargs: Any) -> torch.Size:
+    """The shape of the uniform numbers that the operator needs. A complex number takes two."""
     if name == "multinomial":
         return torch.Size([*args[0].shape[:-1], args[1]])
     shapes = [x.shape for x in args if isinstance(x, Tensor)]
-    return torch.broadcast_shapes(*shapes) if shapes else torch.Size(args[-1])
+    shape = torch.broadcast_shapes(*shapes) if shapes else args[-1]
+    return torch.Size([*shape, 2] if _drawn_type(name, args, kwargs).is_complex else shape)
 
 
 def sample(name: str, args: Any, kwargs: Any, uniform: Callable[[torch.Size], Tensor]) -> Tensor:
     """What the operator returns, if `uniform` gives the uniform numbers for a shape."""
     if name not in SAMPLERS or kwargs.get("generator") is not None:
         raise Unsupported(f"it draws by {name}{' from a generator of its own' * (name in SAMPLERS)}")
-    types = [torch.int64] * (name in ("randint", "multinomial")) + [
-        x.dtype for x in args if torch.is_tensor(x)
-    ]
-    dtype = kwargs.get("dtype") or next(iter(types), torch.get_default_dtype())
-    if dtype.is_complex:
+    dtype = _drawn_type(name, args, kwargs)
+    if dtype.is_complex and name not in COMPLEX_SCALES:
         raise Unsupported(f"it draws complex numbers by {name}")
-    drawn = SAMPLERS[name](uniform(drawn_shape(name, args)), *args)
+    drawn = SAMPLERS[name](uniform(drawn_shape(name, args, kwargs)), *args)
+    if dtype.is_complex:
+        drawn = torch.view_as_complex(drawn * COMPLEX_SCALES[name])
     return args[0].copy_(drawn) if name.endswith("_") else drawn.to(dtype)
 
 

@@ -144,8 +144,9 @@ COMPLEX_RULES |= dict.fromkeys(("to", "_to_copy", "type_as"), _to)
 def _triangle(name: str) -> None:
     @rule(name)
     def keep(tracer: Tracer, x: Tensor, diagonal: int = 0) -> Tensor:
-        if attention.are_scores(x):
-            return torch.where(getattr(torch.ones(x.shape[-2:], dtype=torch.bool), name)(diagonal), x, 0.0)
+        kept = getattr(torch.ones(x.shape[-2:], dtype=torch.bool), name)(diagonal)
+        if not x.is_complex() and attention.paired_axes(tracer, (kept, x)):
+            return torch.where(kept, x, 0.0)
         with untraced():
             return getattr(x, name)(diagonal)
 
@@ -348,6 +349,13 @@ def _softmax(tracer: Tracer, x: Tensor, dim: int, *_: Any, **__: Any) -> Tensor:
     return powers * powers.sum(dim, True).reciprocal()
 
 
+@rule("any")
+def _any(tracer: Tracer, x: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+    if dim is None and not keepdim and tracer.trace.spans_batch(x):
+        return tracer.guards.any(tracer.trace, x)
+    return (x != 0).amax(() if dim is None else dim, keepdim)
+
+
 IN_TORCH |= {
     "mean": lambda x, dim=None, keepdim=False, dtype=None: x.sum(dim, keepdim) / _count(x, dim),
     "prod": lambda x, dim, keepdim=False, dtype=None: reduce(
@@ -360,7 +368,6 @@ IN_TORCH |= {
     "norm": _norm,
     "logsumexp": _logsumexp,
     "log_softmax": lambda x, dim, dtype=None: x - _logsumexp(x, dim, True),
-    "any": lambda x, dim=(), keepdim=False: (x != 0).amax(dim, keepdim),
     "all": lambda x, dim=(), keepdim=False: (x != 0).amin(dim, keepdim),
 }
 RULES |= in_torch(IN_TORCH)

@@ -135,11 +135,11 @@ def paired_axes(tracer: Tracer, operands: Any) -> tuple[int, int] | None:
     timed = sorted({axis for x in tensors if (axis := time_axis(tracer, x)) is not None})
     if len(timed) == 2:
         return timed[0], timed[1]
-    if timed and len(both) == 2 and timed[0] == max(both):  # perhaps keys, which a matrix of lags weighs
-        axes = min(both), max(both)
+    if timed and len(both) == 2:  # perhaps keys or queries, which a matrix of lags weighs
+        axes, kind = (min(both), max(both)), "key" if timed[0] == max(both) else "query"
         moved = [x.movedim(axes, (-2, -1)) for x in torch.broadcast_tensors(*tensors)]
         with suppress(NoRule):
-            if {"key", "lag"} <= {(t.args or [t])[0].op for t in (_term(tracer, x, x.shape) for x in moved)}:
+            if {kind, "lag"} <= {(t.args or [t])[0].op for t in (_term(tracer, x, x.shape) for x in moved)}:
                 return axes
     return None
 
@@ -213,6 +213,19 @@ def reduced(tracer: Tracer, op: str, x: Tensor, axes: list[int]) -> Tensor:
     return y + changed(tracer, "tangent", [x, ties], (later, earlier)).sum(earlier, True) / ties.sum(
         earlier, True
     )
+
+
+def segment_sums(tracer: Tracer, x: Tensor, dim: int) -> Tensor:
+    """`cumsum` over the later step of scores that hold a query's value below the diagonal, as in Mamba-2."""
+    axes = _axes(tracer, x)
+    if dim % x.ndim != axes[0] + x.ndim:
+        raise NoRule
+    moved = x.movedim(axes, (-2, -1))
+    values = torch.from_numpy(pairs.below_diagonal(_term(tracer, moved, moved.shape))).view(moved.shape[:-1])
+    sums = values.cumsum(-1)
+    lost = (values - sums.diff(prepend=torch.zeros_like(sums[..., :1]))).cumsum(-1).detach()  # to rounding
+    rough, fine = (each[..., :, None] - each[..., None, :] for each in (sums, lost))
+    return (rough + fine).movedim((-2, -1), axes).contiguous()
 
 
 def _window(bias: np.ndarray, steps: int) -> int | None:

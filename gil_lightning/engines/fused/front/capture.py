@@ -3,10 +3,10 @@
 import contextlib
 import math
 import traceback
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,9 +22,11 @@ from gil_lightning.engines.fused.front import (  # noqa: F401  (most only add ru
     layers,
     matrices,
     noise,
+    polynomials,
     selection,
     torch_gradients,
 )
+from gil_lightning.engines.fused.front.guards import TRIED_STEPS, Guards, Place, require_idle
 from gil_lightning.engines.fused.front.proxies import Untraceable, floats
 from gil_lightning.engines.fused.front.rolling import LoopRoller
 from gil_lightning.engines.fused.front.task import Task
@@ -68,6 +70,7 @@ class Captured:
     reach: int  # the furthest step back that it reads, or the latest that it treats specially
     steps: int  # that were traced
     inputs: tuple[str, ...] = ()  # the buffers whose values `bound` fills in
+    guards: Sequence[Place] = ()  # where it asks whether a mask picks anything
     has_foreign_code: bool = True  # a user's, which may do anything with the size of its input
     alike_up_to: float = 0  # the model is known to compute this graph at any length up to this one
     template: "Captured | None" = None  # what it was bound from
@@ -172,7 +175,9 @@ def _run(task: Task, model: Predictor, trace: Trace, given: Columns, draws: Draw
     return objective.errors(model, predictions, given.target, given.counted)
 
 
-def _trace(task: Task, model: Predictor, steps: int, inputs: Collection[str], needs: set[str]) -> Captured:
+def _trace(
+    task: Task, model: Predictor, inputs: Collection[str], needs: Collection[str], steps: int, guards: Guards
+) -> Captured:
     """Traces `model`, a copy of the task's. Its trained weights and the buffers `inputs` become proxies."""
     trace, proxies, first = Trace(TRACED, steps), {}, 0
     originals, substitutes = tensors_of(task.predictor), {}
@@ -198,7 +203,7 @@ def _trace(task: Task, model: Predictor, steps: int, inputs: Collection[str], ne
         parts.append(trace.leaf("data", size, first))
         first += size
     draws = _draws(trace, trace.leaf("trajectory", 1, stepwise=False).view(-1)) if task.objective else None
-    tracer = Tracer(trace, substitutes, "autograd" in needs)
+    tracer = Tracer(trace, substitutes, "autograd" in needs, guards)
     tracer.noise = noise.Noise(trace, task) if "noise" in needs else None
     with hidden_state.no_python_randomness(), tracer.tracing():
         result = _run(task, model, trace, Columns(*parts), draws)
@@ -211,24 +216,30 @@ def _trace(task: Task, model: Predictor, steps: int, inputs: Collection[str], ne
     end = trace.placeholder(model.dim)[1](result)
     graph = Graph()
     roller = LoopRoller(trace, graph, graph.node("data", 1, [], 0, stepwise=True))
-    return Captured(roller.roll(end), roller.step, roller.reach, steps, tuple(inputs))
+    return Captured(roller.roll(end), roller.step, roller.reach, steps, tuple(inputs), guards.places)
 
 
 def _stateless(task: Task, steps: int, inputs: Collection[str], *needs: str) -> Captured:
     """The trace of a model that keeps no state. It may fill a cache, if its second call computes the same."""
     model = task.copy_of_model()
     before = hidden_state.snapshot(model, inputs)
+    traced = partial(_trace, task, model, inputs, needs)
     try:
-        captured = _trace(task, model, steps, inputs, set(needs))
+        captured = traced(steps, Guards())
     except Needs as more:
         return _stateless(task, steps, inputs, *needs, *more.args)
     if changed := hidden_state.changes(before, before := hidden_state.snapshot(model, inputs)):
         with suppress(Untraceable):
-            is_same = captured.equals(_trace(task, model, steps, inputs, set(needs)))
+            is_same = captured.equals(traced(steps, Guards()))
             if is_same and not hidden_state.changes(before, hidden_state.snapshot(model, inputs)):
                 changed = []
     if changed:
         raise Untraceable(f"keeps {changed[0]} from one call to the next")
+    if captured.guards:
+        key, short = (task.key(inputs), tuple(inputs)), min(steps, TRIED_STEPS)
+        require_idle(
+            captured.guards, lambda *how: _cached((key, short, how), partial(traced, short, Guards(*how)))
+        )
     captured.has_foreign_code = task.outline().has_foreign_code
     if task.objective and captured.has_foreign_code:
         task.refuse_custom_backward(steps)

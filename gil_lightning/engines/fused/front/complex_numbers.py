@@ -7,8 +7,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gil_lightning.engines.fused.front.arithmetic import IN_TORCH
 from gil_lightning.engines.fused.front.proxies import floats
 from gil_lightning.engines.fused.front.tracer import COMPLEX_RULES, RULES, as_view_of, in_torch
+
+AS_FOR_REALS = (
+    "square",
+    "rsqrt",
+    "prod",
+    "lerp",
+    "addcmul",
+    "addcdiv",
+    "exp2",
+    "log2",
+    "log10",
+    "tan",
+    "sinh",
+    "cosh",
+)
 
 
 def _is_complex(z: Any) -> bool:
@@ -27,7 +43,7 @@ def _joined(real: Any, imaginary: Any) -> Tensor:
 def _bilinear(product: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def apply(z: Any, w: Any) -> Tensor:
         (a, b), (c, d) = _parts(z), _parts(w)
-        if not floats(d).any():
+        if _is_complex(z) and not floats(d).any():
             return _joined(product(a, c), product(b, c))
         if not floats(b).any():
             return _joined(product(a, c), product(a, d))
@@ -78,6 +94,10 @@ COMPLEX_RULES |= in_torch(
         "cos": lambda z: _joined(z.real.cos() * z.imag.cosh(), -z.real.sin() * z.imag.sinh()),
         "sigmoid": lambda z: 1 / (1 + (-z).exp()),
         "tanh": lambda z: 2 * (2 * z).sigmoid() - 1,
+        "log1p": lambda z: _joined((z.real * (z.real + 2) + z.imag * z.imag).log1p() / 2, (z + 1).angle()),
+        "var": lambda z, *args, **kwargs: sum(torch.ops.aten.var(x, *args, **kwargs) for x in _parts(z)),
+        "std": lambda z, *args, **kwargs: torch.ops.aten.var(z, *args, **kwargs).sqrt(),
+        **{name: IN_TORCH[name] for name in AS_FOR_REALS},
         "cumprod": lambda z, dim, dtype=None: torch.polar(z.abs().cumprod(dim), z.angle().cumsum(dim)),
         "where": lambda test, z, w: _joined(*map(torch.where, (test, test), _parts(z), _parts(w))),
         "linalg_vector_norm": lambda z, *args, **kwargs: torch.linalg.vector_norm(z.abs(), *args, **kwargs),

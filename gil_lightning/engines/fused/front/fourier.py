@@ -4,6 +4,7 @@ Along the features, one is a product with its matrix. Along the steps it mixes t
 noted: the product of two such spectra, transformed back, is a causal convolution.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch.nn.functional import pad
 
 from gil_lightning.engines.fused.front import attention, complex_numbers, pairs  # noqa: F401  (it adds rules)
 from gil_lightning.engines.fused.front.proxies import floats, has_proxies, numbers
-from gil_lightning.engines.fused.front.tracer import COMPLEX_RULES, RULES, NoRule, Tracer
+from gil_lightning.engines.fused.front.tracer import COMPLEX_RULES, RULES, NoRule, Tracer, in_torch
 
 POWERS = {None: 0, "backward": 0, "ortho": 0.5, "forward": 1}  # of the length, by which a transform divides
 
@@ -104,6 +105,23 @@ def _convolved(tracer: Tracer, x: Tensor, kernel: Tensor) -> Tensor:
     return pairs.reduced(tracer, "total", lag, floats(x)[..., None])[..., 0]
 
 
+def _over_two_axes(name: str, x: Tensor, s: Any = None, dim: Any = (-2, -1), norm: Any = None) -> Tensor:
+    return _over_axes(name, x, s, dim, norm)
+
+
+def _over_axes(name: str, x: Tensor, s: Any = None, dim: Any = None, norm: Any = None) -> Tensor:
+    """The transform over several axes. The last of them is the real one."""
+    dims = dim or range(-len(s or x.shape), 0)
+    *others, last = zip([None if n == -1 else n for n in s or [None] * len(dims)], dims, strict=True)
+    turns = [("ifft" if name[0] == "i" else "fft", *each) for each in others]
+    for each, n, axis in [*turns, (name, *last)] if name == "irfft" else [(name, *last), *turns]:
+        x = getattr(torch.fft, each)(x, n, axis, norm)
+    return x
+
+
 for _name in ("fft", "ifft", "rfft", "irfft"):
     _transform(_name)
+    _several = {f"fft_{_name}2": partial(_over_two_axes, _name), f"fft_{_name}n": partial(_over_axes, _name)}
+    RULES |= in_torch(_several)
+    COMPLEX_RULES |= in_torch(_several)
 _plain_product, COMPLEX_RULES["mul"] = COMPLEX_RULES["mul"], _product

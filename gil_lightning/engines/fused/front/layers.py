@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, pad
+from torch.nn.functional import linear, normalize, pad
 
 from gil_lightning.engines.fused.front import attention
-from gil_lightning.engines.fused.front.proxies import Untraceable, as_indices, floats, has_proxies, untraced
+from gil_lightning.engines.fused.front.proxies import Untraceable, as_indices, floats, untraced
 from gil_lightning.engines.fused.front.tracer import COMPLEX_RULES, NoRule, Tracer, rule
 
 
@@ -34,6 +34,12 @@ def _spans_steps(tracer: Tracer, rows: Tensor) -> bool:
     return len(steps) > 1 and np.array_equal(steps, np.arange(tracer.trace.steps))
 
 
+def _repeats_rows(x: Tensor) -> bool:
+    """As a first state does, which all trajectories share. As a matrix, it would tell them apart."""
+    rows = floats(x)[0]
+    return len({row.tobytes() for row in rows}) < len(rows)
+
+
 @rule("bmm")
 def _bmm(tracer: Tracer, left: Tensor, right: Tensor) -> Tensor:
     if attention.are_scores(left):
@@ -50,7 +56,7 @@ def _bmm(tracer: Tracer, left: Tensor, right: Tensor) -> Tensor:
         found = attention.Scores(floats(left).copy(), floats(right).copy())
         return attention.new(tracer, found, (*left.shape[:2], right.shape[1]))
     sides = [(left, right), (right, left)]
-    for x, weight in sides if has_proxies(right) else sides[::-1]:  # a first state of zeros is no matrix
+    for x, weight in sides[::-1] if _repeats_rows(right) and not _repeats_rows(left) else sides:
         if (floats(weight) == floats(weight)[0]).all() and (
             y := _by_matrix(tracer, x, weight[0])
         ) is not None:
@@ -69,6 +75,40 @@ def _matmul(tracer: Tracer, left: Tensor, right: Tensor) -> Tensor:
     batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
     left, right = (x.expand(*batch, -1, -1).reshape(-1, *x.shape[-2:]) for x in (left, right))
     return _bmm(tracer, left, right).reshape(*batch, left.shape[1], right.shape[2])
+
+
+@rule("einsum")
+def _einsum(tracer: Tracer, equation: str, operands: list[Tensor], path: Any = None) -> Any:
+    """Sums the features of attention's scores first, since torch would fold their steps into a batch."""
+    inputs, _, output = equation.replace(" ", "").partition("->")
+    names, steps = inputs.split(","), tracer.trace.steps
+    paired = next((i for i, x in enumerate(operands) if attention.are_scores(x)), None)
+    if paired is None or not output or any("." in own or len(set(own)) < len(own) for own in names):
+        return NotImplemented
+    axes = names[paired]
+    factors = [i for i, own in enumerate(names) if set(own) <= set(axes)]
+    others = [i for i in range(len(names)) if i not in factors]
+    read = "".join([output, *(names[i] for i in others)])
+    summed = [
+        a for a, size in zip(axes, operands[paired].shape, strict=True) if a not in read and size != steps
+    ]
+    if len(factors) == 1 or not summed:
+        return NotImplemented
+    product = operands[paired]
+    for i in (i for i in factors if i != paired):
+        x = operands[i].permute([names[i].index(a) for a in axes if a in names[i]])
+        product = product * x[tuple(slice(None) if a in names[i] else None for a in axes)]
+    left = ",".join(["".join(a for a in axes if a not in summed), *(names[i] for i in others)])
+    product = product.sum([axes.index(a) for a in summed])
+    return torch.einsum(f"{left}->{output}", product, *(operands[i] for i in others))
+
+
+@rule("cosine_similarity")
+def _cosine_similarity(tracer: Tracer, x: Tensor, y: Tensor, dim: int = 1, eps: float = 1e-8) -> Any:
+    """Between two steps, each side is normalised before it is broadcast."""
+    if not attention.paired_axes(tracer, (x, y)) or x.ndim != y.ndim or x.shape[dim] != y.shape[dim]:
+        return NotImplemented
+    return (normalize(x, dim=dim, eps=eps) * normalize(y, dim=dim, eps=eps)).sum(dim)
 
 
 @rule("addmm", "baddbmm", "addmv")
@@ -114,6 +154,9 @@ def _conv1d(
     )
     y = (windows * kernels).sum(-1).flatten(2)
     return (y if bias is None else y + bias).mT.contiguous()
+
+
+COMPLEX_RULES["conv1d"] = _conv1d
 
 
 @rule("avg_pool1d")
@@ -225,7 +268,11 @@ def _running_extreme(name: str, keeps: Callable[[Tensor, Tensor], Tensor], first
         return values(tracer, x, dim), as_indices(tracer.trace.poison(x.shape, f"uses the indices of {name}"))
 
 
-rule("cumsum")(_running(torch.add, 0.0))
+@rule("cumsum")
+def _cumsum(tracer: Tracer, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    return (attention.segment_sums if attention.are_scores(x) else _running(torch.add, 0.0))(tracer, x, dim)
+
+
 rule("cumprod")(_running(torch.mul, 1.0))
 rule("logcumsumexp")(_running(torch.logaddexp, -np.inf))
 COMPLEX_RULES["logcumsumexp"] = lambda tracer, z, dim: torch.view_as_complex(

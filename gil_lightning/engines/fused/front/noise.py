@@ -18,7 +18,7 @@ from gil_lightning.engines.base import Unsupported
 from gil_lightning.engines.fused.front.proxies import Untraceable
 from gil_lightning.engines.fused.front.task import Task
 from gil_lightning.engines.fused.front.trace import Trace
-from gil_lightning.engines.fused.front.tracer import Needs, Tracer, call_site, rule
+from gil_lightning.engines.fused.front.tracer import COMPLEX_RULES, Needs, Tracer, call_site, rule
 from gil_lightning.engines.operator_trace import swapped
 from gil_lightning.engines.operators import OperatorMode, without_onednn
 from gil_lightning.engines.sampling import SAMPLERS, drawn_shape, sample, steady
@@ -35,7 +35,7 @@ class _Observer(OperatorMode):
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if (name := operator.overloadpacket.__name__) in SAMPLERS:
-            self.found[call_site(self._root)[0]].append(drawn_shape(name, args))
+            self.found[call_site(self._root)[0]].append(drawn_shape(name, args, kwargs or {}))
         return operator(*args, **(kwargs or {}))
 
 
@@ -98,6 +98,8 @@ def _register(name: str) -> None:
             return sample(name, args, kwargs, lambda shape: tracer.noise.uniform(name, shape))
         except Unsupported as reason:
             raise Untraceable(str(reason).removeprefix("it ")) from None
+
+    COMPLEX_RULES[name] = draw
 
 
 for _name in SAMPLERS:

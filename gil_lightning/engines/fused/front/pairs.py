@@ -71,6 +71,20 @@ def term_of(x: np.ndarray) -> Term:
     raise NoRule
 
 
+def below_diagonal(term: Term) -> np.ndarray:
+    """The values of a term that is a query's, and zero on the diagonal. Raises NoRule for any other."""
+    match term:
+        case Term("where", (Term("stop", (mask,)), Term("query") as query, Term("number", values=0.0))):
+            kept = mask.values != 0
+        case Term("where", (Term("stop", (mask,)), Term("number", values=0.0), Term("query") as query)):
+            kept = mask.values == 0
+        case _:
+            raise NoRule
+    if mask.op != "lag" or kept[:, 0].any() or not kept[:, 1:].all():
+        raise NoRule
+    return query.values
+
+
 def dropped(tracer: Tracer, term: Term, rate: float) -> Term:
     """After dropout. Each query draws a number, and a hash of that and the key's step decides."""
     leaves, trace = [term], tracer.trace

@@ -28,7 +28,9 @@ class LoopRoller:
         self._mask_keys: dict[int, View] = {}  # of each dropout of attention's weights
 
     def roll(self, end: Family) -> View:
-        for family in self.trace.families:  # in order, so that the recursion stays shallow
+        # Each after what it reads, so that the recursion stays shallow. A placeholder may read anything.
+        families = [family for family in self.trace.families if family.op != "copy"]
+        for family in sorted(families, key=lambda family: family.stepwise):
             with suppress(Untraceable):  # unless the end needs it
                 self._view(family)
         result, seen = self._view(end), set()
@@ -157,7 +159,9 @@ class LoopRoller:
 
     def _lookup(self, steps: np.ndarray, code: np.ndarray) -> View | None:
         """The operand as a lookup, if it reads other weights at each step, as learned positions do."""
-        if len(steps) < 3 or (code[-1] == code[-2]).all():
+        if len(steps) < 3 or (
+            (code[-1] == code[-2]).all() and np.diff(code, axis=0).any(1).sum() < MOST_PATTERNS
+        ):
             return None
         owners = self._owners(code)
         family = self.trace.families[owners[0, 0]]

@@ -20,6 +20,10 @@ def _is_each(index: Tensor, count: int) -> Tensor:
     return index[..., None] == torch.arange(count)
 
 
+def _from_the_start(index: Tensor, count: int) -> Tensor:
+    return torch.where(index < 0, index + count, index)
+
+
 def _sorted(x: Tensor, dim: int, descending: bool, places: range) -> tuple[Tensor, Tensor]:
     """Those places of a stable sort: the values, and their indices."""
     rows, count = x.movedim(dim, -1), x.shape[dim]
@@ -80,8 +84,7 @@ def _require_whole_batch(tracer: Tracer, mask: Tensor) -> None:
     Picking is traced as if it took every row, and the mask is applied where they are written back. That is
     sound only if the rows come from all trajectories, because no trace can then combine them.
     """
-    owners = tracer.trace.proxies.open(mask).trajectory
-    if owners.min() < 0 or owners.min() == owners.max():
+    if not tracer.trace.spans_batch(mask):
         raise Untraceable("picks by a mask that does not span the batch")
 
 
@@ -107,7 +110,7 @@ def _index(x: Tensor, indices: list[Any]) -> Tensor:
     if len(traced) > 1 or any(indices[axis].dtype != torch.int64 for axis in axes):
         raise Untraceable("indexes by its data with a mask, or along several axes")
     [axis], shape = traced, torch.broadcast_shapes(*(indices[axis].shape for axis in axes))
-    is_there = _is_each(indices[axis].expand(shape), x.shape[axis])
+    is_there = _is_each(_from_the_start(indices[axis], x.shape[axis]).expand(shape), x.shape[axis])
     choices = [
         torch.ops.aten.index(x, [*indices[:axis], torch.full(shape, i), *indices[axis + 1 :]])
         for i in range(x.shape[axis])
@@ -124,18 +127,32 @@ def _index_put(
     if len(indices) == 1 and (mask := indices[0]).is_floating_point():
         value = value.expand(mask.numel(), *x.shape[mask.ndim :]).reshape(x.shape)
         return torch.where(_spread(mask, x), x + value if accumulate else value, x)
-    if any(
-        index is None or index.ndim != 1 or index.dtype != torch.int64 or has_proxies(index)
-        for index in indices
-    ):
-        raise Untraceable("writes to places that depend on its data")
-    places = np.ravel_multi_index([index.numpy() for index in indices], x.shape[: len(indices)], "wrap")
-    found = [tracer.selections.get(index.untyped_storage().data_ptr()) for index in indices]
-    mask = next((each[1] for each in found if each), torch.ones(len(places)))
-    if len(mask) != len(places):
+    if any(index is not None and index.dtype != torch.int64 for index in indices):
+        raise Untraceable("writes by a mask and an index at once")
+    axes = [axis for axis, index in enumerate(indices) if index is not None]
+    given, front = torch.broadcast_tensors(*(indices[axis] for axis in axes)), list(range(len(axes)))
+    x, shape = x.movedim(axes, front), given[0].shape
+    first, rest = axes[0] if axes[-1] - axes[0] < len(axes) else 0, x.shape[len(axes) :]
+    value = value.expand(*rest[:first], *shape, *rest[first:])
+    value = value.movedim(list(range(first)), [len(shape) + axis for axis in range(first)])
+    found = [tracer.selections.get(index.untyped_storage().data_ptr()) for index in given]
+    mask = next((each[1] for each in found if each), torch.ones(shape.numel()))
+    if len(mask) != shape.numel():
         raise NoRule
+    x = _written(x, [index.flatten() for index in given], value.reshape(-1, *rest), mask, accumulate)
+    return x.movedim(front, axes).contiguous()
+
+
+def _written(x: Tensor, indices: list[Tensor], value: Tensor, mask: Tensor, accumulate: bool) -> Tensor:
+    """`x` with each row of `value` that `mask` picks put at its indices, which are of the first axes."""
+    for axis in [axis for axis, index in enumerate(indices) if has_proxies(index)]:
+        count = x.shape[axis]  # a row goes to every index, and the mask picks one
+        mask = (mask[:, None] * _is_each(_from_the_start(indices[axis], count), count)).flatten()
+        each = torch.arange(len(value)).repeat_interleave(count)
+        indices, value = [index[each] for index in indices], value[each]
+        indices[axis] = torch.arange(len(value)) % count
+    places = np.ravel_multi_index([index.numpy() for index in indices], x.shape[: len(indices)], "wrap")
     rows, waiting = x.flatten(0, len(indices) - 1).clone(), np.arange(len(places))
-    value = value.expand(len(places), *rows.shape[1:])
     while len(waiting):  # each round writes to a place once
         first = np.unique(places[waiting], return_index=True)[1]
         now, there = torch.tensor(waiting[first]), torch.tensor(places[waiting[first]])
@@ -154,6 +171,14 @@ def _index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float 
         .movedim(0, dim)
         .contiguous()
     )
+
+
+@rule("bincount")
+def _bincount(tracer: Tracer, index: Tensor, weights: Any = None, minlength: int = 0) -> Tensor:
+    """Experts' loads are often counted for a loss or a log that the predictions do not read."""
+    if not minlength:
+        raise NoRule
+    return tracer.trace.poison([minlength], "counts over its data")
 
 
 def _embedding(table: Tensor, index: Tensor, padding: int = -1, *options: Any) -> Tensor:

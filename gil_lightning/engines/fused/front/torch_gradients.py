@@ -44,7 +44,9 @@ def _register(name: str) -> None:
     def with_torchs_gradient(tracer: Tracer, *args: Any, **kwargs: Any) -> Tensor:
         is_exact = name == "pow" and not isinstance(args[1], Tensor) and args[1] >= 0  # the chain rule serves
         is_exact |= isinstance(args[0], Tensor) and args[0].dtype == torch.int64 and has_proxies(args[0])
-        is_paired = name in ELEMENTWISE and attention.paired_axes(tracer, args)
+        is_paired = (
+            attention.paired_axes(tracer, args) if name in ELEMENTWISE else attention.are_scores(args[0])
+        )
         if tracer.is_differentiating or is_exact or is_paired or not torch.is_grad_enabled():
             return forward(tracer, *args, **kwargs)
         if name in ELEMENTWISE:

@@ -57,6 +57,9 @@ class Trace:
         self.place: Callable[[], tuple[Hashable, str]] = lambda: (None, "")  # the call's stack, and its line
         self._reasons = ["reads past the last step"]
         self._in_loops: dict[Hashable, list[Family]] = defaultdict(list)
+        self._on_tails: set[Hashable] = (
+            set()
+        )  # the call sites that have worked on all steps but the first few
         self._timeless: dict[Hashable, Family] = {}
         self._results: dict[Hashable, np.ndarray] = {}
         self._calls_in_loops = 0
@@ -117,6 +120,11 @@ class Trace:
         define(x)
         return sequence
 
+    def spans_batch(self, x: Tensor) -> bool:
+        """Whether each element belongs to a trajectory, and not all to the same."""
+        owners = self.proxies.open(x).trajectory
+        return bool(0 <= owners.min() < owners.max())
+
     def matrix(self, x: Any) -> int | None:
         """The index in `matrices` of a tensor that is the same for all steps and trajectories."""
         values = floats(x)
@@ -145,6 +153,10 @@ class Trace:
             return np.maximum(step, sound.max())
         line = _along_an_axis(sound, min(len(seen), self.steps // 2 + 1))
         is_sequence = line is not None and line.size >= self.steps and (line >= 0).sum() == len(seen)
+        if seen[0] and line is not None and np.array_equal(line.ravel(), np.arange(seen[0], self.steps)):
+            site = self.place()[0]  # a parallel scan takes ever shorter tails of the sequence
+            is_sequence |= site in self._on_tails
+            self._on_tails |= {site} if len(seen) > self.steps // 2 else set()
         if len(seen) <= self.steps // 2 and not is_sequence:
             return np.maximum(step, sound.max())
         if line is None:
@@ -164,11 +176,13 @@ class Trace:
         key = op, width, detail, *((x.shape, hash(x.tobytes())) for x in values)
         if key in self._results:  # a loop may work out the same thing again at every step
             return as_proxies(self._results[key])
-        calls = self._calls_in_loops
+        shape, calls = (*np.broadcast_shapes(*(x.shape[:-1] for x in values)), width), self._calls_in_loops
+        if 0 in shape:
+            return as_proxies(np.zeros(shape, int))
         try:
             result = self._record(op, [self.proxies.open(x) for x in values], width, detail, steps)
         except Untraceable as error:
-            return self.poison((*np.broadcast_shapes(*(x.shape[:-1] for x in values)), width), str(error))
+            return self.poison(shape, str(error))
         if calls == self._calls_in_loops and op != "uniform":
             self._results[key] = result
         return as_proxies(result)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -18,6 +18,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 from gil_lightning.engines.fused.front.fallback import called
+from gil_lightning.engines.fused.front.guards import Guards
 from gil_lightning.engines.fused.front.proxies import (
     CARRIERS,
     MOST,
@@ -133,9 +134,9 @@ class Tracer(OperatorMode):
 
     noise: Any = None  # the source of its uniform numbers
 
-    def __init__(self, trace: Trace, substitutes: dict[int, Tensor], autograd: bool) -> None:
+    def __init__(self, trace: Trace, substitutes: dict[int, Tensor], autograd: bool, guards: Guards) -> None:
         super().__init__()
-        self.trace, self.autograd = trace, autograd
+        self.trace, self.autograd, self.guards = trace, autograd, guards
         self.substitutes = substitutes  # by id, for the original's tensors, which a closure may reach
         self.masks = count(1)
         self.is_differentiating = False  # inside one of autograd's backward formulas
@@ -177,8 +178,8 @@ class Tracer(OperatorMode):
         )
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
         name, moves, draws = _facts(func)
+        args, kwargs = self.guards.with_empty_mask(name, args), kwargs or {}
         if any((x.requires_grad and not self.autograd) or id(x) in self.substitutes for x in _tensors(args)):
             args = self._swapped(args)
         if name == "detach" and self.autograd and not (self.operator or self.is_detaching):
@@ -266,6 +267,11 @@ def _are_integers(args: Any) -> bool:
     return all(x.dtype == torch.int64 for x in _tensors(args)) and not any(type(x) is float for x in args)
 
 
+def _one_for_each_axis(index: Any) -> tuple[Any, ...]:
+    """A traced mask is a float, which torch would take to index one axis, however many it has."""
+    return torch.where(index) if has_proxies(index) and index.is_floating_point() else (index,)
+
+
 class _FunctionGuard(TorchFunctionMode):
     """Watches what is no operator: ways out of tracing, such as numpy(), and the model's use of autograd."""
 
@@ -279,6 +285,8 @@ class _FunctionGuard(TorchFunctionMode):
             name = getattr(func.__self__, "__name__", "") + "_" * (name == "__set__")
         if name == "__invert__" and has_proxies(args[0]):  # it would refuse a float for a truth value
             return torch.bitwise_not(args[0])
+        if name in ("__getitem__", "__setitem__") and isinstance(args[1], tuple) and len(args[1]) > 1:
+            args = args[0], tuple(chain(*map(_one_for_each_axis, args[1]))), *args[2:]
         if name in ("numpy", "tolist", "__array__") and has_proxies(args[0]):
             raise Untraceable(f"leaves PyTorch through {name}()")
         if name in ("register_hook", "backward"):
