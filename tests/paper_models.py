@@ -331,7 +331,7 @@ def guarded(m, h):
     for expert in range(2):
         if (mask := chosen == expert).any():
             y[mask] += shares[mask, None] * m.qkv(h[mask]).chunk(3, -1)[expert]
-    return y + (chosen == 2)[..., None] * h if (chosen == 2).any() else y
+    return y + (chosen == 2)[..., None] * h if (chosen == 2).sum() > 0 else y
 
 
 def written_by_choice(m, h):

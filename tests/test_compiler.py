@@ -201,6 +201,7 @@ REFUSED = {
     "branches on its data, in any" + HERE: around(lambda x: x.clamp(max=50) if (x > 100).any() else x),
     "branches on its data, in any ": around(doubled_if_any),
     "branches on its data, in any.": around(lambda x: x + 1 if x.shape[1] > 9 and (x > -1e9).any() else x),
+    "branches on its data, or": around(lambda x: x * (x > 0) if x.sum() > 0 else x * 0),
     "reads something different at every step": around(powers, nn.Linear(3, 3)),
     "mixes trajectories, in sum" + HERE: around(lambda x: x * x[x > 0].sum()),
     "into a tensor of torch.bool, in bernoulli_" + HERE: around(

@@ -136,13 +136,19 @@ DRAWS = {
         y + y.new_empty(y.shape).cauchy_(1, 2).atan() * y.new_empty(y.shape).log_normal_(0, 0.3)
     ),
     "geometric": lambda y: y + y.new_empty(y.shape).geometric_(0.6),
+    "shared": lambda y: y + torch.randn(y.shape[1:]).tanh(),
+    "permuted": lambda y: y + torch.tensor([0, 1.0])[torch.randperm(2)],
+    "two_of_three": lambda y: (
+        y + (y.flatten(0, -2)[:, :1] + torch.tensor([1, 3, 9])).multinomial(2).view(y.shape)
+    ),
     "gumbel": lambda y: F.gumbel_softmax((y + 1) * torch.tensor([0, 1.0]), hard=True),
     "category": lambda y: y + F.one_hot(Categorical(logits=y + torch.tensor([0, 1.0])).sample(), 2),
 }
 
 
 @pytest.mark.parametrize(
-    ("name", "loops"), [*((name, False) for name in DRAWS), ("zoneout", True), ("flat", True)]
+    ("name", "loops"),
+    [*((name, False) for name in DRAWS), *((name, True) for name in ("zoneout", "flat", "shared"))],
 )
 def test_noise_has_torchs_distribution_and_is_new_for_each_number(name, loops):
     """The loss is a mean square, whose spread between steps grows if any draws are shared."""

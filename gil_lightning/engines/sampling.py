@@ -23,8 +23,8 @@ def _whole(u: Tensor, low: int, high: int) -> Tensor:
 
 
 def _category(u: Tensor, shares: Tensor, count: int, replacement: bool = False) -> Tensor:
-    if count > 1 and not replacement:
-        raise Unsupported("it draws by multinomial without replacement")
+    if count > 1 and not replacement:  # the first to finish of a race of exponential times
+        return (-(2.0**-25 + u).log() / shares).sort(stable=True).indices[..., :count]
     ends = shares.cumsum(-1)[..., None, :]
     return (ends[..., :-1] <= u[..., None] * ends[..., -1:]).sum(-1)
 
@@ -45,6 +45,7 @@ SAMPLERS: dict[str, Callable[..., Tensor]] = {
     "randint": lambda u, *args: _whole(u, *(0, *args[:-1])[-2:]),
     "randint_like": lambda u, like, *ends: _whole(u, *(0, *ends)[-2:]),
     "multinomial": _category,
+    "randperm": lambda u, count: u.sort(stable=True).indices,
 }
 COMPLEX_SCALES = {"rand": 1, "rand_like": 1, "randn": 0.5**0.5, "randn_like": 0.5**0.5}  # of either part
 
@@ -56,7 +57,9 @@ def steady(name: str) -> float:
 
 def _drawn_type(name: str, args: Any, kwargs: Any) -> torch.dtype:
     given = (
-        [torch.int64] if name in ("randint", "multinomial") else [x.dtype for x in args if torch.is_tensor(x)]
+        [torch.int64]
+        if name in ("randint", "randperm", "multinomial")
+        else [x.dtype for x in args if torch.is_tensor(x)]
     )
     return kwargs.get("dtype") or next(iter(given), torch.get_default_dtype())
 
@@ -64,7 +67,10 @@ def _drawn_type(name: str, args: Any, kwargs: Any) -> torch.dtype:
 def drawn_shape(name: str, args: Any, kwargs: Any) -> torch.Size:
     """The shape of the uniform numbers that the operator needs. A complex number takes two."""
     if name == "multinomial":
-        return torch.Size([*args[0].shape[:-1], args[1]])
+        is_race = args[1] > 1 and not any(args[2:])
+        return args[0].shape if is_race else torch.Size([*args[0].shape[:-1], args[1]])
+    if name == "randperm":
+        return torch.Size(args)
     shapes = [x.shape for x in args if isinstance(x, Tensor)]
     shape = torch.broadcast_shapes(*shapes) if shapes else args[-1]
     return torch.Size([*shape, 2] if _drawn_type(name, args, kwargs).is_complex else shape)

@@ -17,6 +17,7 @@ from gil_lightning.engines.fused.front.trace import Trace
 from gil_lightning.engines.operator_trace import swapped
 
 TRIED_STEPS = 4  # of the traces that try each guard
+TRUTHS = {"eq", "ne", "lt", "le", "gt", "ge", "any", "all", "one_hot", "logical_and", "logical_or"}
 Place = tuple[Hashable, str]  # a call's stack, and its line
 
 
@@ -28,6 +29,27 @@ class Guards:
     answer: bool = True
     places: list[Place] = field(default_factory=list)  # of each call so far
     _emptied: np.ndarray | None = None  # the numbers of that mask's proxies
+    _truths: list[np.ndarray] = field(default_factory=list)  # the numbers of proxies that are 1 or 0
+    _counts: dict[int, Tensor] = field(default_factory=dict)  # masks, by the number of their sum's proxy
+
+    def _is_mask(self, x: Tensor) -> bool:
+        return bool(self._truths and np.isin(numbers(x), np.concatenate(self._truths)).all())
+
+    def note(self, trace: Trace, name: str, args: Any, result: Any) -> None:
+        """Is told what each of the model's operators gave, so that it knows a mask's `sum`."""
+        if name in TRUTHS and has_proxies(result):
+            self._truths.append(numbers(result).flatten())
+        elif name == "sum" and len(args) == 1 and self._is_mask(args[0]) and trace.spans_batch(args[0]):
+            with untraced():
+                self._counts[int(numbers(result))] = args[0].clone()
+
+    def compared(self, trace: Trace, name: str, args: Any) -> Tensor | None:
+        """The answer to `mask.sum() > 0` and its like. None for any other call."""
+        is_with_zero = name in ("gt", "ne", "eq") and not torch.is_tensor(args[1]) and args[1] == 0
+        if not is_with_zero or args[0].ndim or (mask := self._counts.get(int(numbers(args[0])))) is None:
+            return None
+        with untraced():
+            return self.any(trace, mask) != (name == "eq")
 
     def any(self, trace: Trace, mask: Tensor) -> Tensor:
         is_tried = len(self.places) == self.tried

@@ -67,24 +67,21 @@ class Noise:
         if len(wider) != len(usual) or call >= len(usual) or step >= trace.steps:
             raise Untraceable("draws random numbers in no regular order")
         own, timed = (np.flatnonzero(np.not_equal(usual[call], other[call])) for other in (wider, longer))
-        if len(own) > 1 or len(timed) > (not each_step) or (not len(own) and (each_step or len(timed))):
-            raise Untraceable(
-                "draws random numbers that pair steps, or that its trajectories share at a step"
-            )
-        if not len(own):
-            return self._leaf(name, shape.numel(), False, False).view(shape)
+        if len(own) > 1 or len(timed) > (not each_step):
+            raise Untraceable("draws random numbers that pair steps or trajectories")
+        is_own, count = bool(len(own)), trace.count if len(own) else 1
         if each_step:
             if (key := (site, call, shape)) not in self._in_loops:
-                self._in_loops[key] = self._leaf(name, shape.numel() // trace.count, True, True)
+                self._in_loops[key] = self._leaf(name, shape.numel() // count, is_own, True)
             u = self._in_loops[key][:, step].clone()
         else:
             steps = trace.steps if len(timed) else 1
-            u = self._leaf(name, math.ceil(shape.numel() / trace.count / steps), True, bool(len(timed)))
+            u = self._leaf(name, math.ceil(shape.numel() / count / steps), is_own, bool(len(timed)))
         axes = list(dict.fromkeys([*own.tolist(), *timed.tolist()]))  # one axis may run over both
         first = [shape[axis] for axis in (*axes, *(a for a in range(len(shape)) if a not in axes))]
         if u.numel() != shape.numel():
             raise Untraceable("draws random numbers for only some of its steps")
-        return u.reshape(first).movedim(list(range(len(axes))), axes).contiguous()
+        return u.reshape(first).movedim(list(range(len(axes))), axes).contiguous() if axes else u.view(shape)
 
 
 def _register(name: str) -> None:

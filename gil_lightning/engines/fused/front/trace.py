@@ -196,6 +196,7 @@ class Trace:
             raise Untraceable("mixes trajectories")
         if steps is not None and ((step > steps) & (step < NEVER)).any():
             raise Untraceable("looks at later steps")
+        reads_a_step = step.ravel() >= 0  # what all trajectories share is otherwise the same at every step
         shape, step = step.shape, self._assign_steps(step) if steps is None else np.maximum(step, steps)
         if trajectory.min() < 0 <= trajectory.max():
             line = _along_an_axis(trajectory, self.count)
@@ -203,34 +204,36 @@ class Trace:
                 trajectory = np.broadcast_to(line, shape)
         step, trajectory = step.ravel(), trajectory.ravel()
         result = np.full((len(step), width), self.proxies.make(np.array(-1), max(NEVER, step.max()), -1))
-        kind = np.where(step >= NEVER, 3, np.where(trajectory < 0, 0, 1 + (step >= 0)))
+        is_own = trajectory >= 0
+        kind = np.where(step >= NEVER, 4, is_own + 2 * np.where(is_own, step >= 0, reads_a_step))
         rows_of = [
             np.broadcast_to(np.arange(c.wire[..., 0].size).reshape(c.wire.shape[:-1]), shape) for c in opened
         ]
-        for which in np.flatnonzero(np.bincount(kind)[:3]):
-            rows = np.flatnonzero(kind == which)
+        for which in np.flatnonzero(np.bincount(kind)[:4]):
+            rows, (stepwise, own) = np.flatnonzero(kind == which), map(bool, divmod(which, 2))
             rows = self._arranged(rows, trajectory[rows], step[rows]) if which else rows[None, None]
             reads = []
-            for origins, own in zip(opened, rows_of, strict=True):
-                picked = own.ravel()[rows]
+            for origins, places in zip(opened, rows_of, strict=True):
+                picked = places.ravel()[rows]
                 chosen = Origins(*(a.reshape(-1, a.shape[-1]).take(picked, 0) for a in origins))
                 reads.append(self._shared(_reads(chosen, step[rows][..., None])))
-            if which == 2:
-                made = self._stepwise(op, width, detail, step[rows[0, :, 0]], reads)
+            if stepwise:
+                made = self._stepwise(op, width, detail, step[rows[0, :, 0]], reads, own)
             else:
-                made = self._timeless_rows(op, width, detail, reads, own=which == 1)
+                made = self._timeless_rows(op, width, detail, reads, own)
             result[rows.ravel()] = made.reshape(-1, width)
         return result.reshape(*shape, width)
 
     def _arranged(self, rows: np.ndarray, trajectory: np.ndarray, step: np.ndarray) -> np.ndarray:
         """The rows, sorted into [trajectory, step, row]."""
-        slot = trajectory * (self.steps + 1) + step + 1
-        sizes = np.bincount(slot, minlength=self.count * (self.steps + 1)).reshape(self.count, -1)
+        count = self.count if trajectory[0] >= 0 else 1
+        slot = trajectory.clip(0) * (self.steps + 1) + step + 1
+        sizes = np.bincount(slot, minlength=count * (self.steps + 1)).reshape(count, -1)
         if (sizes != sizes[0]).any():
             raise Untraceable("treats a trajectory by its place in the batch")
         if (sizes[sizes > 0] != sizes.max()).any():
             raise Untraceable("does more work at some steps than at others")
-        return rows[np.argsort(slot, kind="stable")].reshape(self.count, -1, sizes.max())
+        return rows[np.argsort(slot, kind="stable")].reshape(count, -1, sizes.max())
 
     def _timeless_rows(self, op: str, width: int, detail: Any, reads: list[Reads], own: bool) -> np.ndarray:
         if op == "uniform":
@@ -244,7 +247,7 @@ class Trace:
         return self._proxies(self._timeless[key], -1, own).reshape(-1, len(first), width)[:, which]
 
     def _stepwise(
-        self, op: str, width: int, detail: Any, steps: np.ndarray, reads: list[Reads]
+        self, op: str, width: int, detail: Any, steps: np.ndarray, reads: list[Reads], own: bool
     ) -> np.ndarray:
         def likeness(family: Family) -> tuple[int, int]:
             pairs = zip(family.reads[-1], reads, strict=True)
@@ -261,4 +264,4 @@ class Trace:
             kin.append(family := self._family(op, reads[0].code.shape[1] * width, True, detail))
         family.steps += steps.tolist()
         family.reads.append(reads)
-        return self._proxies(family, steps, True)
+        return self._proxies(family, steps, own)

@@ -195,7 +195,11 @@ class Tracer(OperatorMode):
             return func(*args, **kwargs)
         outer, self.operator = self.operator, self.operator or name
         try:
-            return self._apply(func, name, args, dict(kwargs))
+            if (result := self.guards.compared(self.trace, name, args)) is None:
+                result = self._apply(func, name, args, dict(kwargs))
+            if not outer:
+                self.guards.note(self.trace, name, args, result)
+            return result
         except Untraceable as error:
             if not (outer or name in READS_OUT) and (result := called(self, func, args, kwargs)) is not None:
                 return result
