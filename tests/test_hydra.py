@@ -7,17 +7,21 @@ import io
 import json
 import os
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 from helpers import gil, planned
 from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
 
 from gil_lightning import load_study
 from gil_lightning.store import read_study
 from gil_lightning.store.lock import Busy, locked
+from gil_lightning.sweep import configs as configs_module
 from gil_lightning.sweep.configs import open_configs
+from gil_lightning.sweep.grid import Expander, as_grid
 from gil_lightning.utils.errors import UserError
 from gil_lightning.workers import machine
 from gil_lightning.workers.job import Job
@@ -170,6 +174,23 @@ def test_composing_leaves_a_users_own_hydra_running(tmp_path):
     with initialize_config_dir(str(tmp_path), version_base="1.3"):
         assert open_configs().compose().epochs == 25_000
         assert compose("theirs").answer == 42
+
+
+@pytest.mark.parametrize("overrides", [["model=gru", "data=cyclic"], ["data=league/rossler"], ["model=rnn"]])
+def test_a_config_with_its_sections_replaced_is_what_hydra_composes(overrides):
+    configs = open_configs()
+    quick = configs.compose(overrides)
+    assert list(configs._composed) == [()]
+    assert OmegaConf.to_yaml(quick) == OmegaConf.to_yaml(configs.shared(overrides))
+
+
+def test_a_file_in_our_folder_that_reads_another_is_left_to_hydra(tmp_path, monkeypatch):
+    shutil.copytree(configs_module.CONF, tmp_path / "conf")
+    (tmp_path / "conf/model/wide.yaml").write_text("defaults: [gru, _self_]\nname: wide\nhidden: 40\n")
+    monkeypatch.setattr(configs_module, "CONF", tmp_path / "conf")
+    for typed in ("model=wide", "model=rnn,wide"):
+        model = Expander(open_configs()).runs([as_grid([typed])])[-1].model
+        assert (model.name, model.kind, model.options["hidden"]) == ("wide", "gru", 40)
 
 
 def test_workers_stay_within_a_containers_quota(monkeypatch):

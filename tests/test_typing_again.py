@@ -35,7 +35,7 @@ def test_a_finished_search_imports_neither_torch_nor_matplotlib(cli, write, tmp_
     first = cli(*args)
     line = [sys.executable, "-X", "importtime", "-m", "gil_lightning", *args]
     again = subprocess.run(line, cwd=tmp_path, env=environment(), capture_output=True, text=True)
-    assert again.returncode == 0 and not {"torch", "matplotlib"} & set(again.stderr.split())
+    assert again.returncode == 0 and not {"torch", "matplotlib", "rich"} & set(again.stderr.split())
     assert again.stdout.splitlines()[-8:] == first.splitlines()[-8:]
     write("again_net.py", NET.replace("dim, dim", "dim, dim + 1"))
     assert "model=net" in cli(*args, status=2)

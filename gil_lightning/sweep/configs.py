@@ -2,12 +2,12 @@
 
 import copy
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from hydra import initialize_config_dir
 from hydra.core.config_loader import ConfigLoader
@@ -18,13 +18,14 @@ from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from gil_lightning.utils.errors import UserError
 
 PACKAGE = Path(__file__).parents[1]
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"  # a wheel, or a checkout
 PRIMARY = "config"
+TARGETS = ("data", "model")  # the groups that take a `_target_`
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,30 @@ class Configs:
 
     def compose(self, overrides: Sequence[str] = ()) -> DictConfig:
         """A config of the caller's own. Hydra takes several times as long as a copy does."""
-        return copy.deepcopy(self.shared(overrides))
+        choices = dict(text.partition("=")[::2] for text in overrides)
+        are_sections = choices and choices.keys() <= set(TARGETS) and self.are_plain(choices)
+        if not (are_sections and self._is_as_shipped):
+            return copy.deepcopy(self.shared(overrides))
+        config = with_sections(self.shared(), choices)
+        config.hydra.runtime.choices.update(choices)
+        config.hydra.overrides.task = list(overrides)
+        config.hydra.job.override_dirname = ",".join(sorted(overrides))
+        return config
+
+    @cached_property
+    def _is_as_shipped(self) -> bool:
+        """Whether the default data and model are their files' content, to which no other file adds."""
+        config = self.shared()
+        usual = {group: config.hydra.runtime.choices.get(group) for group in TARGETS}
+        return self.is_stock and all(config.get(group) == _section(group, usual[group]) for group in usual)
+
+    def are_plain(self, *choices: Mapping[str, Any]) -> bool:
+        """Whether they are files in our folder, of which one alone gives the data, and one the model."""
+        chosen = [(group, option) for each in choices for group, option in each.items()]
+        return not self.flags and all(
+            (CONF / group / f"{option}.yaml").is_file() and (group not in TARGETS or _section(group, option))
+            for group, option in chosen
+        )
 
     def shared(self, overrides: Sequence[str] = ()) -> DictConfig:
         """A config to read, and not to change."""
@@ -91,6 +115,25 @@ class Configs:
     def groups(self) -> set[str]:
         """The config groups in the defaults list."""
         return {group for group in self.shared().hydra.runtime.choices if not group.startswith("hydra/")}
+
+
+@cache
+def _section(group: str, option: str) -> Any:
+    """What a file of ours holds. None if it reads others, or may set more than its group."""
+    with suppress(Exception):  # Hydra then says what is wrong
+        text = (CONF / group / f"{option}.yaml").read_text(encoding="utf-8")
+        content = OmegaConf.to_container(OmegaConf.create(text))
+        if isinstance(content, dict) and "defaults" not in content and "@package" not in text:
+            return content
+    return None
+
+
+def with_sections(config: DictConfig, choices: Mapping[str, str]) -> DictConfig:
+    """A copy with other data or another model, both from plain files."""
+    config = copy.deepcopy(config)
+    for group, option in choices.items():
+        config[group] = _section(group, option)
+    return config
 
 
 def user_folders(config: DictConfig) -> list[str]:

@@ -5,10 +5,9 @@ import math
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from itertools import product
-from pathlib import Path, PurePath
-from typing import Any, cast
+from pathlib import PurePath
+from typing import Any
 
 from hydra.core.override_parser.types import Glob, IntervalSweep
 from omegaconf import DictConfig, OmegaConf
@@ -19,14 +18,13 @@ from gil_lightning.config.schema import DATA_KINDS, TARGET_FIELDS
 from gil_lightning.question.request import SWEEP_KEYS, SearchSettings
 from gil_lightning.question.search import KEYS
 from gil_lightning.question.space import IN_SPACES
-from gil_lightning.sweep.configs import CONF, Configs
+from gil_lightning.sweep.configs import TARGETS, Configs, with_sections
 from gil_lightning.sweep.hydra_settings import settings_of
 from gil_lightning.sweep.overrides import MAX_RUNS, Axis, parse_axis, too_many
 from gil_lightning.sweep.point import PART_RULES, Point, choosing, seeks_a_need
 from gil_lightning.utils.errors import UserError
 from gil_lightning.utils.rules import keys_of, unknown_key
 
-TARGETS = ("data", "model")  # the groups that take a `_target_`
 Grid = dict[str, Axis]
 
 
@@ -167,11 +165,12 @@ class Expander:
             return self._composed[name]
         others = {group: option for group, option in choices.items() if group not in TARGETS}
         first = self._firsts.setdefault(repr((others, list(choices))), choices)
-        if choices != first and self._are_ours(first) and self._are_ours(choices):
+        if choices != first and self.configs.are_plain(first, choices):
             # A league has hundreds of pairs, and Hydra takes a tenth of a second for each.
-            config = self._composed[name] = copy.deepcopy(self._compose(first))
-            for group in (group for group in TARGETS if choices.get(group) != first.get(group)):
-                config[group] = _section(CONF / group / f"{choices[group]}.yaml")
+            changed = {group: option for group, option in choices.items() if option != first[group]}
+            config = self._composed[name] = with_sections(self._compose(first), changed)
+            for group, option in changed.items():
+                config[group].setdefault("name", PurePath(option).name)
             return config
         overrides = choosing(self.configs, choices)
         config = self._composed[name] = self.configs.compose(overrides)
@@ -195,11 +194,6 @@ class Expander:
         del config["hydra"]
         return config
 
-    def _are_ours(self, choices: Mapping[str, str]) -> bool:
-        """Whether they are our own files. Among those, one file alone gives the data, and one the model."""
-        files = (CONF / group / f"{option}.yaml" for group, option in choices.items())
-        return not self.configs.flags and all(file.is_file() for file in files)
-
     def _expand(self, grid: Grid, values: dict[str, list[Any]]) -> Iterator[Point]:
         groups = [key for key, axis in grid.items() if is_group(self.configs, axis)]
         in_search = any(seeks_a_need({key: value}) for key in grid for value in values[key])
@@ -215,11 +209,6 @@ class Expander:
             keys = [key for key in grid if key in kept and key not in (*groups, *SWEEP_KEYS)]
             for point in product(*(values[key] for key in keys)):
                 yield Point(self, choices, dict(zip(keys, point, strict=True)), in_search)
-
-
-@cache
-def _section(file: Path) -> Any:
-    return {"name": file.stem} | cast(dict[str, Any], OmegaConf.to_container(OmegaConf.load(file)))
 
 
 def _is_built_in(section: DictConfig) -> bool:

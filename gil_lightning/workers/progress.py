@@ -1,9 +1,8 @@
 """The one progress display of a sweep."""
 
 import time
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from functools import cached_property
+from typing import Any
 
 from gil_lightning.workers.job import Job
 
@@ -21,10 +20,6 @@ class Display:
     """A bar in a terminal, a line in a notebook, or lines in a log. Each job weighs its estimated cost."""
 
     def __init__(self) -> None:
-        text = TextColumn("{task.description}", markup=False)
-        # It is drawn without a thread of its own, so that workers can be forked.
-        self.bar = Progress(BarColumn(), text, console=Console(), transient=True, auto_refresh=False)
-        self.task = self.bar.add_task("")
         self.open_ended = False  # more jobs will come, so no time left can be told
         self.shares: dict[Job, float] = {}
         self.statuses: dict[Job, str] = {}
@@ -34,9 +29,22 @@ class Display:
         self.told: set[str] = set()
         self.line = ""  # that a notebook shows, until a carriage return overwrites it
 
+    @cached_property
+    def bar(self) -> Any:
+        """It is drawn without a thread of its own, so that workers can be forked."""
+        from rich.console import Console  # a command that has nothing to train is spared the import
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        text = TextColumn("{task.description}", markup=False)
+        bar = Progress(BarColumn(), text, console=Console(), transient=True, auto_refresh=False)
+        bar.add_task("")
+        return bar
+
     def say(self, text: str) -> None:
         """Prints a line that stays."""
-        if self.bar.console.is_jupyter:
+        if not self.runs:
+            print(text, flush=True)
+        elif self.bar.console.is_jupyter:
             self._overwrite("")
             print(text, flush=True)
         else:
@@ -47,7 +55,8 @@ class Display:
         self.total += sum(job.seconds for job in jobs)
         count = sum(len(job.folders) for job in jobs)
         self.runs, self.finished = self.runs + count * (not again), self.finished - count * again
-        self._show()
+        if self.runs:
+            self._show()
 
     def advance(self, job: Job, share: float) -> None:
         if self.began is None:
@@ -76,7 +85,7 @@ class Display:
         if self.line:
             self._overwrite(f"{self.finished}/{self.runs} runs")
             print()
-        if self.bar.live.is_started:
+        if self.runs and self.bar.live.is_started:
             self.bar.stop()
 
     def _show(self, at_once: bool = False) -> None:
@@ -87,7 +96,7 @@ class Display:
                 parts.append(f"{duration(max(0, self.total - self.done) * spent / self.worked)} left")
         doing = sorted(set(self.statuses.values()) - {""})
         text = ", ".join(parts + (doing or ["starting"] * (self.began is None)))
-        self.bar.update(self.task, completed=self.done, total=self.total, description=text)
+        self.bar.update(self.bar.task_ids[0], completed=self.done, total=self.total, description=text)
         if self.bar.console.is_jupyter:
             if not self.line or now - self.printed > NOTEBOOK_SECONDS:
                 self.printed = now
