@@ -64,3 +64,17 @@ class Noisy(nn.Module):
             kept = torch.bernoulli(torch.full_like(new, 0.1))
             new = kept * h + (1 - kept) * (new + 0.01 * torch.randn_like(new))
         return self.out(new), new
+
+
+class LinearAttention(nn.Module):
+    """One wide head, with all its scores written out and each row normalised."""
+
+    def __init__(self, dim: int, hidden: int = 16) -> None:
+        super().__init__()
+        self.embed, self.qkv = nn.Linear(dim, hidden), nn.Linear(hidden, 3 * hidden)
+        self.out = nn.Linear(hidden, dim)
+
+    def forward(self, x: Tensor) -> Tensor:
+        q, k, v = self.qkv(self.embed(x)).chunk(3, -1)
+        scores = ((nn.functional.elu(q) + 1) @ (nn.functional.elu(k) + 1).mT).tril()
+        return self.out(scores @ v / scores.sum(-1, True))

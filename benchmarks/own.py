@@ -13,7 +13,7 @@ from pathlib import Path
 from torch import nn
 
 from benchmarks import peers
-from benchmarks.models import CallsGru, Encoder, Gated, Noisy
+from benchmarks.models import CallsGru, Encoder, Gated, LinearAttention, Noisy
 from benchmarks.remote import ROOT, jaxes
 from benchmarks.work import Cell, Train, epoch_seconds, learner_of, print_table, race, ratio
 from examples.causal_conv import CausalConv
@@ -31,6 +31,7 @@ MODELS: dict[str, Build] = {
 }
 KINDS = {
     "Attention without a softmax": "retention",
+    "The same with one head of 16 units, normalised": "wide",
     "A scan in log space": "log_scan",
     "Complex numbers": "rotating",
     "A polynomial basis": "polynomials",
@@ -104,7 +105,7 @@ def models(jax: list[Path]) -> None:
 def kinds() -> None:
     """One model of each kind that recent papers use, from those that the compiler is tested on."""
     sys.path.append(str(ROOT / "tests"))
-    builds = import_module("paper_models").KINDS | {"noisy": Noisy}
+    builds = import_module("paper_models").KINDS | {"noisy": Noisy, "wide": LinearAttention}
     rows = []
     for what, name in KINDS.items():
         trainers = _engines(partial(learner, builds[name], 8))

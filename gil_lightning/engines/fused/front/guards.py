@@ -64,11 +64,8 @@ class Guards:
             return args
 
         def emptied(x: Tensor) -> Tensor:
-            return (
-                torch.zeros(x.shape, dtype=torch.bool)
-                if has_proxies(x) and np.isin(numbers(x), known).all()
-                else x
-            )
+            is_mask = has_proxies(x) and np.isin(numbers(x), known).all()
+            return torch.zeros(x.shape, dtype=torch.bool) if is_mask else x
 
         with untraced():
             args = swapped(args, Tensor, emptied)
