@@ -1,3 +1,4 @@
+import functools
 import gc
 import os
 import pickle
@@ -32,6 +33,7 @@ def composed_once():
     """Hydra composes each choice among our own configs once."""
     compose, known = Configs.compose, {}
 
+    @functools.wraps(compose)
     def remembered(configs, overrides=()):
         if configs.folder or configs.hydra_overrides:
             return compose(configs, overrides)

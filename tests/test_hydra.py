@@ -179,7 +179,7 @@ def test_composing_leaves_a_users_own_hydra_running(tmp_path):
 @pytest.mark.parametrize("overrides", [["model=gru", "data=cyclic"], ["data=league/rossler"], ["model=rnn"]])
 def test_a_config_with_its_sections_replaced_is_what_hydra_composes(overrides):
     configs = open_configs()
-    quick = configs.compose(overrides)
+    quick = configs.compose.__wrapped__(configs, overrides)  # not what earlier tests composed
     assert list(configs._composed) == [()]
     assert OmegaConf.to_yaml(quick) == OmegaConf.to_yaml(configs.shared(overrides))
 
