@@ -221,14 +221,20 @@ def write(op: str, target: View, args: list[View], stepwise: bool) -> None:
     target.node.writers.append(Node(op, target.places.size, stepwise, args, target=target))
 
 
-def reachable(ends: Iterable[Node]) -> list[Node]:
-    """The nodes that `ends` depend on, and those, in the order in which they were made."""
-    seen, waiting = set(ends), list(ends)
+def walked(ends: Iterable[Node]) -> list[Node]:
+    """`ends` and the nodes that they depend on, in an order that follows from the graph alone."""
+    seen = dict.fromkeys(ends)
+    waiting = list(seen)
     while waiting:
-        fresh = set(waiting.pop().sources) - seen
+        fresh = dict.fromkeys(node for node in waiting.pop().sources if node not in seen)
         seen |= fresh
         waiting += fresh
-    return sorted(seen, key=lambda node: node.serial)
+    return list(seen)
+
+
+def reachable(ends: Iterable[Node]) -> list[Node]:
+    """The same nodes, in the order in which they were made."""
+    return sorted(walked(ends), key=lambda node: node.serial)
 
 
 def ordered(nodes: list[Node], through_delays: bool) -> list[Node] | None:

@@ -352,7 +352,7 @@ def _softmax(tracer: Tracer, x: Tensor, dim: int, *_: Any, **__: Any) -> Tensor:
 @rule("any")
 def _any(tracer: Tracer, x: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
     if dim is None and not keepdim and tracer.trace.spans_batch(x):
-        return tracer.guards.any(tracer.trace, x)
+        return tracer.guards.any(x)
     return (x != 0).amax(() if dim is None else dim, keepdim)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import traceback
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -26,13 +26,13 @@ from gil_lightning.engines.fused.front import (  # noqa: F401  (most only add ru
     selection,
     torch_gradients,
 )
-from gil_lightning.engines.fused.front.guards import TRIED_STEPS, Guards, Place, require_idle
+from gil_lightning.engines.fused.front.guards import TRIED_STEPS, Guard, Trial, require_idle
 from gil_lightning.engines.fused.front.proxies import Untraceable, floats
 from gil_lightning.engines.fused.front.rolling import LoopRoller
 from gil_lightning.engines.fused.front.task import Task
 from gil_lightning.engines.fused.front.trace import Trace
 from gil_lightning.engines.fused.front.tracer import LIBRARIES, Needs, Tracer
-from gil_lightning.engines.fused.graph import Graph, Node, View, fingerprint, ordered, reachable
+from gil_lightning.engines.fused.graph import Graph, Node, View, fingerprint, ordered, reachable, walked
 from gil_lightning.engines.operators import has_gradient_hooks, tensors_of
 from gil_lightning.models.draws import Draws
 from gil_lightning.models.predictor import Predictor
@@ -70,7 +70,7 @@ class Captured:
     reach: int  # the furthest step back that it reads, or the latest that it treats specially
     steps: int  # that were traced
     inputs: tuple[str, ...] = ()  # the buffers whose values `bound` fills in
-    guards: Sequence[Place] = ()  # where it asks whether a mask picks anything
+    guards: Mapping[Guard, str] = field(default_factory=dict)  # where it asks how much a mask picks
     has_foreign_code: bool = True  # a user's, which may do anything with the size of its input
     alike_up_to: float = 0  # the model is known to compute this graph at any length up to this one
     template: "Captured | None" = None  # what it was bound from
@@ -136,9 +136,12 @@ class Captured:
         return any(map(self.leaves, ("own", "trajectory", "pairs")))
 
     def equals(self, other: "Captured") -> bool:
-        pairs = zip(self.nodes, other.nodes, strict=False)
-        return self.fingerprint == other.fingerprint and all(
-            np.array_equal(a.values, b.values) for a, b in pairs
+        """Whether it is the same graph, in whatever order its nodes were made."""
+        ours, theirs = (walked([each.result.node, each.step.node]) for each in (self, other))
+        return (
+            fingerprint(ours) == fingerprint(theirs)
+            and np.array_equal(self.result.places, other.result.places)
+            and all(np.array_equal(a.values, b.values) for a, b in zip(ours, theirs, strict=True))
         )
 
 
@@ -176,7 +179,7 @@ def _run(task: Task, model: Predictor, trace: Trace, given: Columns, draws: Draw
 
 
 def _trace(
-    task: Task, model: Predictor, inputs: Collection[str], needs: Collection[str], steps: int, guards: Guards
+    task: Task, model: Predictor, inputs: Collection[str], needs: Collection[str], steps: int, trial: Trial
 ) -> Captured:
     """Traces `model`, a copy of the task's. Its trained weights and the buffers `inputs` become proxies."""
     trace, proxies, first = Trace(TRACED, steps), {}, 0
@@ -203,7 +206,7 @@ def _trace(
         parts.append(trace.leaf("data", size, first))
         first += size
     draws = _draws(trace, trace.leaf("trajectory", 1, stepwise=False).view(-1)) if task.objective else None
-    tracer = Tracer(trace, substitutes, "autograd" in needs, guards)
+    tracer = Tracer(trace, substitutes, "autograd" in needs, trial)
     tracer.noise = noise.Noise(trace, task) if "noise" in needs else None
     with hidden_state.no_python_randomness(), tracer.tracing():
         result = _run(task, model, trace, Columns(*parts), draws)
@@ -216,7 +219,7 @@ def _trace(
     end = trace.placeholder(model.dim)[1](result)
     graph = Graph()
     roller = LoopRoller(trace, graph, graph.node("data", 1, [], 0, stepwise=True))
-    return Captured(roller.roll(end), roller.step, roller.reach, steps, tuple(inputs), guards.places)
+    return Captured(roller.roll(end), roller.step, roller.reach, steps, tuple(inputs), tracer.guards.asked)
 
 
 def _stateless(task: Task, steps: int, inputs: Collection[str], *needs: str) -> Captured:
@@ -225,21 +228,19 @@ def _stateless(task: Task, steps: int, inputs: Collection[str], *needs: str) -> 
     before = hidden_state.snapshot(model, inputs)
     traced = partial(_trace, task, model, inputs, needs)
     try:
-        captured = traced(steps, Guards())
+        captured = traced(steps, Trial())
     except Needs as more:
         return _stateless(task, steps, inputs, *needs, *more.args)
     if changed := hidden_state.changes(before, before := hidden_state.snapshot(model, inputs)):
         with suppress(Untraceable):
-            is_same = captured.equals(traced(steps, Guards()))
+            is_same = captured.equals(traced(steps, Trial()))
             if is_same and not hidden_state.changes(before, hidden_state.snapshot(model, inputs)):
                 changed = []
     if changed:
         raise Untraceable(f"keeps {changed[0]} from one call to the next")
     if captured.guards:
         key, short = (task.key(inputs), tuple(inputs)), min(steps, TRIED_STEPS)
-        require_idle(
-            captured.guards, lambda *how: _cached((key, short, how), partial(traced, short, Guards(*how)))
-        )
+        require_idle(captured.guards, lambda how: _cached((key, short, how), partial(traced, short, how)))
     captured.has_foreign_code = task.outline().has_foreign_code
     if task.objective and captured.has_foreign_code:
         task.refuse_custom_backward(steps)

@@ -5,6 +5,7 @@ torch itself slices, pads, stacks and overwrites them, and only arithmetic needs
 between 2**64 and 2**68, whose bits count the proxies made so far.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,15 @@ class Origins(NamedTuple):
 
     def each(self, change: Any) -> "Origins":
         return Origins(*map(change, self))
+
+
+def among(args: Any, kind: type = Tensor) -> Iterator[Any]:
+    """Those of one kind among a call's arguments, however they are nested."""
+    for arg in args:
+        if isinstance(arg, kind):
+            yield arg
+        elif isinstance(arg, list | tuple):
+            yield from among(arg, kind)
 
 
 def floats(x: Any) -> np.ndarray:

@@ -57,9 +57,15 @@ def _bucketize(x: Tensor, edges: Tensor, out_int32: bool = False, right: bool = 
     return as_indices((x[..., None] >= edges if right else x[..., None] > edges).sum(-1))
 
 
-def _scatter(x: Tensor, dim: int, index: Tensor, source: Any, reduce: str | None = None) -> Tensor:
+@rule("scatter")
+def _scatter(tracer: Tracer, x: Tensor, dim: int, index: Tensor, source: Any, reduce: Any = None) -> Tensor:
+    if reduce not in (None, "add"):
+        raise NoRule
+    if tracer.picks.of(index) and dim % x.ndim == 0:
+        others = torch.meshgrid(*map(torch.arange, index.shape), indexing="ij")[1:]
+        return x.index_put((index, *others), torch.as_tensor(source, dtype=x.dtype), bool(reduce))
     x, index = x.movedim(dim, -1), index.movedim(dim, -1)
-    if x.shape[:-1] != index.shape[:-1] or reduce not in (None, "add"):
+    if x.shape[:-1] != index.shape[:-1] or (tracer.picks.of(index) and not tracer.picks.of(x)):
         raise NoRule
     for k, is_there in enumerate(_is_each(index, x.shape[-1]).unbind(-2)):
         value = source.movedim(dim, -1)[..., k, None] if isinstance(source, Tensor) else source
@@ -78,30 +84,18 @@ def _spread(mask: Tensor, x: Tensor) -> Tensor:
     return mask.reshape(*mask.shape, *(1,) * (x.ndim - mask.ndim))
 
 
-def _require_whole_batch(tracer: Tracer, mask: Tensor) -> None:
-    """Refuses a mask that does not span the batch, since picking by it cannot be traced.
-
-    Picking is traced as if it took every row, and the mask is applied where they are written back. That is
-    sound only if the rows come from all trajectories, because no trace can then combine them.
-    """
-    if not tracer.trace.spans_batch(mask):
-        raise Untraceable("picks by a mask that does not span the batch")
-
-
 @rule("nonzero")
 def _nonzero(tracer: Tracer, mask: Tensor) -> Tensor:
-    _require_whole_batch(tracer, mask)
-    places = torch.ones(mask.shape).nonzero()
-    tracer.selections[places.untyped_storage().data_ptr()] = places, (mask != 0).flatten()
-    return places
+    return tracer.picks.add(torch.ones(mask.shape).nonzero(), mask)
 
 
 @rule("index")
 def _index_or_mask(tracer: Tracer, x: Tensor, indices: list[Any]) -> Tensor:
     if len(indices) > 1 or not indices[0].is_floating_point():
         return _index(x, indices)
-    _require_whole_batch(tracer, mask := indices[0])
-    return torch.where(_spread(mask, x), x, 1.0).flatten(0, mask.ndim - 1)
+    [mask] = indices  # the rows that it leaves out hold ones, which are safe to compute with
+    rows = x.clone() if x.dtype == torch.int64 else torch.where(_spread(mask, x), x, 1.0)
+    return tracer.picks.add(rows.flatten(0, mask.ndim - 1), mask)
 
 
 def _index(x: Tensor, indices: list[Any]) -> Tensor:
@@ -135,10 +129,11 @@ def _index_put(
     first, rest = axes[0] if axes[-1] - axes[0] < len(axes) else 0, x.shape[len(axes) :]
     value = value.expand(*rest[:first], *shape, *rest[first:])
     value = value.movedim(list(range(first)), [len(shape) + axis for axis in range(first)])
-    found = [tracer.selections.get(index.untyped_storage().data_ptr()) for index in given]
-    mask = next((each[1] for each in found if each), torch.ones(shape.numel()))
-    if len(mask) != shape.numel():
-        raise NoRule
+    mask = torch.ones(shape.numel())
+    if pick := tracer.picks.of(indices):
+        if shape[:1] != pick.mask.shape:
+            raise NoRule
+        mask = _spread(pick.mask, given[0]).expand(shape).flatten()
     x = _written(x, [index.flatten() for index in given], value.reshape(-1, *rest), mask, accumulate)
     return x.movedim(front, axes).contiguous()
 
@@ -187,6 +182,7 @@ def _embedding(table: Tensor, index: Tensor, padding: int = -1, *options: Any) -
     return _is_each(index, len(table)) @ table
 
 
+RULES["scatter_add"] = partial(_scatter, reduce="add")
 RULES |= in_torch(
     {
         "sort": _sort,
@@ -200,8 +196,6 @@ RULES |= in_torch(
             x, edges if edges.ndim == 1 else edges[..., None, :], right=right or side == "right"
         ),
         "one_hot": lambda index, count=-1: _is_each(index, count),
-        "scatter": _scatter,
-        "scatter_add": partial(_scatter, reduce="add"),
         "gather": _gather,
         "index_add": _index_add,
         "index_select": lambda x, dim, index: _index(x, [*[None] * (dim % x.ndim), index]),

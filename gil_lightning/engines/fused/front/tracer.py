@@ -18,11 +18,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 from gil_lightning.engines.fused.front.fallback import called
-from gil_lightning.engines.fused.front.guards import Guards
+from gil_lightning.engines.fused.front.guards import Guards, Trial
+from gil_lightning.engines.fused.front.picks import Picks
 from gil_lightning.engines.fused.front.proxies import (
     CARRIERS,
     MOST,
     Untraceable,
+    among,
     as_indices,
     as_proxies,
     floats,
@@ -113,14 +115,6 @@ def rule(*names: str, always: bool = False) -> Callable[[Rule], Rule]:
     return register
 
 
-def _tensors(args: Any) -> Iterator[Tensor]:
-    for arg in args:
-        if isinstance(arg, Tensor):
-            yield arg
-        elif isinstance(arg, list | tuple):
-            yield from _tensors(arg)
-
-
 @cache
 def _facts(func: Any) -> tuple[str, bool, bool]:
     """An operator's name, whether it only moves numbers, and whether it draws random ones."""
@@ -134,16 +128,16 @@ class Tracer(OperatorMode):
 
     noise: Any = None  # the source of its uniform numbers
 
-    def __init__(self, trace: Trace, substitutes: dict[int, Tensor], autograd: bool, guards: Guards) -> None:
+    def __init__(self, trace: Trace, substitutes: dict[int, Tensor], autograd: bool, trial: Trial) -> None:
         super().__init__()
-        self.trace, self.autograd, self.guards = trace, autograd, guards
+        self.trace, self.autograd, self.guards = trace, autograd, Guards(trace, trial)
+        self.picks = Picks(self.guards)
         self.substitutes = substitutes  # by id, for the original's tensors, which a closure may reach
         self.masks = count(1)
         self.is_differentiating = False  # inside one of autograd's backward formulas
         self.operator = ""  # the one that the model called, while its rule runs
         self.is_detaching = False
         self.scores: list[tuple[range, Any]] = []  # the numbers of their proxies, and what they stand for
-        self.selections: dict[int, tuple[Tensor, Tensor]] = {}  # by address: what nonzero gave, and its mask
         self.spectra: dict[int, Any] = {}  # of sequences, by the number of the proxy that marks them
         self.detached: list[tuple[Tensor, bytes]] = []  # in torch, writing to one would change its source
 
@@ -179,29 +173,32 @@ class Tracer(OperatorMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, moves, draws = _facts(func)
-        args, kwargs = self.guards.with_empty_mask(name, args), kwargs or {}
-        if any((x.requires_grad and not self.autograd) or id(x) in self.substitutes for x in _tensors(args)):
+        kwargs, by_pick = kwargs or {}, self.picks.written_by(name, args) is not None
+        if len(args) > 1 and not (moves or name in BY_INDEX):  # so that a pick always has every row
+            args = self.guards.with_empty_mask(name, args)
+        if any((x.requires_grad and not self.autograd) or id(x) in self.substitutes for x in among(args)):
             args = self._swapped(args)
         if name == "detach" and self.autograd and not (self.operator or self.is_detaching):
             return func(*args)  # autograd's own, of a tensor that it saves
-        if moves or (name in BY_INDEX and self._only_moves(name, args)):
+        if moves or (name in BY_INDEX and not by_pick and self._only_moves(name, args)):
             return self._moved(func, name, args, kwargs)
-        if str(kwargs.get("device")) == "meta" or any(x.is_meta for x in _tensors(args)):
+        if str(kwargs.get("device")) == "meta" or any(x.is_meta for x in among(args)):
             return func(*args, **kwargs)  # forward-mode autograd asks for shapes so
         if name in UNFILLED:
             return func(*args, **kwargs).zero_()
-        given = [x for x in _tensors([*args, *kwargs.values()]) if has_proxies(x)]
-        if not (given or draws or name in ALWAYS):
+        given = [x for x in among([*args, *kwargs.values()]) if has_proxies(x)]
+        if not (given or draws or by_pick or name in ALWAYS):
             return func(*args, **kwargs)
         outer, self.operator = self.operator, self.operator or name
         try:
-            if (result := self.guards.compared(self.trace, name, args)) is None:
+            if (result := self.guards.known(name, args)) is None:
                 result = self._apply(func, name, args, dict(kwargs))
             if not outer:
-                self.guards.note(self.trace, name, args, result)
+                self.guards.note(name, args, result)
             return result
         except Untraceable as error:
-            if not (outer or name in READS_OUT) and (result := called(self, func, args, kwargs)) is not None:
+            can_call = not (outer or by_pick or name in READS_OUT)
+            if can_call and (result := called(self, func, args, kwargs)) is not None:
                 return result
             text = f"uses {name}" if isinstance(error, NoRule) else str(error)
             if not text.endswith(")"):
@@ -214,12 +211,8 @@ class Tracer(OperatorMode):
             self.operator = outer
 
     def _only_moves(self, name: str, args: Any) -> bool:
-        indices = list(_tensors([args[BY_INDEX[name]]]))
-        if name.startswith("index_put"):
-            adds = any(args[3:]) and any(map(has_proxies, (args[0], args[2])))
-            if adds or any(x.untyped_storage().data_ptr() in self.selections for x in indices):
-                return False
-        return not any(map(has_proxies, indices))
+        adds = name.startswith("index_put") and any(args[3:]) and any(map(has_proxies, (args[0], args[2])))
+        return not (adds or any(map(has_proxies, among([args[BY_INDEX[name]]]))))
 
     def _moved(self, func: Any, name: str, args: Any, kwargs: Any) -> Any:
         """torch's own result. What it would compute in passing, a conversion or a conjugate, is traced."""
@@ -247,7 +240,7 @@ class Tracer(OperatorMode):
         if isinstance(out := kwargs.pop("out", None), Tensor):
             with self:
                 return out.copy_(func.overloadpacket(*args, **kwargs))
-        is_complex = any(x.is_complex() for x in _tensors(args)) or any(type(x) is complex for x in args)
+        is_complex = any(x.is_complex() for x in among(args)) or any(type(x) is complex for x in args)
         rules = COMPLEX_RULES if is_complex else RULES
         in_place = name not in rules and name.endswith("_") and name[:-1] in rules
         with self:
@@ -268,7 +261,7 @@ class Tracer(OperatorMode):
 
 
 def _are_integers(args: Any) -> bool:
-    return all(x.dtype == torch.int64 for x in _tensors(args)) and not any(type(x) is float for x in args)
+    return all(x.dtype == torch.int64 for x in among(args)) and not any(type(x) is float for x in args)
 
 
 def _one_for_each_axis(index: Any) -> tuple[Any, ...]:
@@ -299,6 +292,6 @@ class _FunctionGuard(TorchFunctionMode):
             raise Needs("autograd")
         tracer.is_detaching = name in ("detach", "data", "gumbel_softmax")
         try:
-            return func(*args, **(kwargs or {}))
+            return tracer.picks.call(func, name, args, kwargs or {})
         finally:
             tracer.is_detaching = False
