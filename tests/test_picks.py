@@ -50,6 +50,10 @@ def guarded(expert, x, mask, y):
     return y
 
 
+def dense(expert, x, mask, y):
+    return y + expert(x) * mask[:, None].float() if mask.any() else y
+
+
 def skipped_by_length(expert, x, mask, y):
     rows = rows_of(mask)
     return y if len(rows) == 0 else y.index_add(0, rows, expert(x[rows]))
@@ -94,7 +98,7 @@ def marked(expert, x, mask, y):
     return y + (marks + torch.zeros(len(x), 1).index_fill_(0, rows_of(mask), 2)) * expert(x)
 
 
-COMPILED = [guarded, skipped_by_length, skipped_by_size, shaped_by_length, by_derived_rows]
+COMPILED = [guarded, dense, skipped_by_length, skipped_by_size, shaped_by_length, by_derived_rows]
 COMPILED += [by_picked_numbers, picked_twice, scattered, marked]
 
 
@@ -138,6 +142,19 @@ REFUSED = {
     "idle": idle_expert_counts,
     "listed": row_by_row,
 }
+
+
+def test_an_idle_expert_must_not_stop_the_others():
+    class Stops(Routed):
+        def mixed(self, x):
+            y = torch.zeros_like(x)
+            for i, expert in enumerate(self.experts):
+                if not len(rows := rows_of(x[:, i] > self.thresholds[i])):
+                    break
+                y.index_add_(0, rows, expert(x[rows]))
+            return y
+
+    assert "mask picks" in FusedEngine.refusal(learner_for(lambda dim: Stops(dim, None)))
 
 
 @pytest.mark.parametrize("kind", [Routed, RoutedCell])

@@ -4,7 +4,7 @@ Each is traced as if the mask picked every row. That is right if short traces wi
 graph: for "none" with the mask emptied, and for a length also one row and very many.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ class Guard(NamedTuple):
 
 class Trial(NamedTuple):
     guard: Guard | None = None
-    is_empty: bool = False  # its mask is taken to be all false
+    is_empty: bool = False  # its mask is taken to be all false. Otherwise all from its place are tried
     rows: int | None = None  # that the model is told it picks, unless all
 
 
@@ -58,7 +58,8 @@ class Guards:
     def rows(self, guard: Guard, words: str) -> int | None:
         """How many rows the model is told that the mask picks. None for all."""
         self.asked.setdefault(guard, words + self.trace.place()[1])
-        return self.trial.rows if guard == self.trial.guard else None
+        tried, is_empty, rows = self.trial
+        return rows if tried and (guard == tried if is_empty else guard.stack == tried.stack) else None
 
     def any(self, mask: Tensor) -> Tensor:
         with untraced():
@@ -102,12 +103,17 @@ def _is_among(x: Tensor, known: list[np.ndarray]) -> bool:
 
 
 def require_idle(asked: Mapping[Guard, str], traced: Callable[[Trial], Any]) -> None:
-    """Raises Untraceable if the answer to one of those guards matters. `traced` captures a short run."""
-    short = traced(Trial()).guards
+    """Raises Untraceable if the answer to one of those guards matters. `traced` captures a short run.
+
+    Of the masks that one line of a loop over experts asks about, the first and the last are emptied.
+    """
+    short, lines = traced(Trial()).guards, defaultdict[Any, list[Guard]](list)
     for guard, words in {**asked, **short}.items():
-        pairs = [(Trial(guard, True), Trial(guard, True, 0))]
-        pairs += [(Trial(), Trial(guard, False, rows)) for rows in (1, MANY) if guard.has_length]
+        lines[guard.stack, words].append(guard)
+    for (_, words), guards in lines.items():
+        pairs = [(Trial(guard, True), Trial(guard, True, 0)) for guard in (guards[0], guards[-1])]
+        pairs += [(Trial(), Trial(guards[0], False, rows)) for rows in (1, MANY) if guards[0].has_length]
         with suppress(Exception):  # the model's own code may raise anything in a branch that it seldom takes
-            if guard in short and all(traced(a).equals(traced(b)) for a, b in pairs):
+            if short.keys() >= set(guards) and all(traced(a).equals(traced(b)) for a, b in pairs):
                 continue
         raise Untraceable(words)
