@@ -24,7 +24,7 @@ class Experts(nn.Module):
     def mixed(self, x):
         y = x * 0.5
         for i, expert in enumerate(self.experts):
-            y = self.route(expert, x, x[:, i] > self.thresholds[i], y)
+            y = self.route(expert, x, y[:, i] > self.thresholds[i], y)
         return y
 
 
@@ -71,6 +71,13 @@ def shaped_by_length(expert, x, mask, y):
     return y
 
 
+def made_like_its_result(expert, x, mask, y):
+    new = expert(x[mask])
+    whole = new.new_zeros(x.shape)
+    whole[rows_of(mask)] = new
+    return y.double().type_as(new) + whole
+
+
 def by_derived_rows(expert, x, mask, y):
     rows = rows_of(torch.stack([mask, x[:, 3] > -0.1], 1).flatten()) // 2
     return y.index_add(0, rows.clone(), expert(x[rows]))
@@ -99,7 +106,7 @@ def marked(expert, x, mask, y):
 
 
 COMPILED = [guarded, dense, skipped_by_length, skipped_by_size, shaped_by_length, by_derived_rows]
-COMPILED += [by_picked_numbers, picked_twice, scattered, marked]
+COMPILED += [by_picked_numbers, picked_twice, scattered, marked, made_like_its_result]
 
 
 @pytest.mark.parametrize("kind", [Routed, RoutedCell])

@@ -41,6 +41,13 @@ def _memory(x: Tensor) -> int:
     return x.untyped_storage()._cdata
 
 
+def _sources(name: str, args: Any, kwargs: dict[str, Any]) -> list[Any]:
+    """The arguments from which a call's result may have its rows."""
+    if name.removesuffix("_") in WRITES or name in ("to", "type_as"):
+        return [*args[:1]]
+    return [*args[name.startswith("new_") :], *kwargs.values()]
+
+
 def _rows_axis(x: Tensor, pick: Pick) -> int | None:
     return next((axis for axis, size in enumerate(x.shape) if size and size % len(pick.mask) == 0), None)
 
@@ -85,7 +92,7 @@ class Picks:
 
     def call(self, func: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
         """One of the model's calls. What it makes of picked rows is picked too."""
-        if (pick := self.of(args, [*kwargs.values()])) is None:
+        if (pick := self.of(_sources(name, args, kwargs))) is None:
             return func(*args, **kwargs)
         own = self.of(args[0]) if args and isinstance(args[0], Tensor) else None
         if own and (axis := _rows_axis(args[0], own)) is not None:
@@ -97,11 +104,11 @@ class Picks:
         if name in TAKE_SHAPES:
             args, kwargs = swapped([args, kwargs], _Size, lambda size: size.true)
         result, given = func(*args, **kwargs), set(map(_memory, among(args)))
-        for x in among([result]) if own or name.removesuffix("_") not in WRITES else ():
-            if _rows_axis(x, self.of(x) or pick) is None:
-                if own and not (has_proxies(x) or name in TAKE_SHAPES or name == "new_tensor"):
-                    raise Untraceable(DEPENDS)
-            elif _memory(x) not in given:
+        for x in among([result]):
+            has_rows = _rows_axis(x, self.of(x) or pick) is not None
+            if own and not (has_rows or has_proxies(x)):  # such as a count of them
+                raise Untraceable(DEPENDS)
+            if has_rows and _memory(x) not in given:
                 self._made.setdefault(_memory(x), (pick, x))
         return result
 
