@@ -13,6 +13,7 @@ from helpers import ROOT, environment, learner_of, make_run, random_walks
 
 from gil_lightning.engines.base import Unsupported, announcing_to
 from gil_lightning.engines.fused import FusedEngine, choices, generate, program
+from gil_lightning.engines.fused.back import machine
 from gil_lightning.engines.fused.back.machine import AVX512, LANES
 from gil_lightning.engines.fused.groups import in_queues
 from gil_lightning.engines.fused.schedule import Lanes
@@ -169,6 +170,20 @@ def test_bits_do_not_depend_on_neighbours(kind, common):
     for i in (0, 1, 3, 4, 5):
         assert np.array_equal(FusedEngine([alone[i]], CPU).advance(99)[0], losses[i])
         assert torch.equal(alone[i].read(), together[i].read())
+
+
+@pytest.mark.parametrize("case", ["rnn-zero", "gru-and-rest", "lstm-windows", "transformer-odd"])
+def test_weights_in_pairs_give_the_same_bits(case, monkeypatch):
+    def trained(in_pairs):
+        monkeypatch.setattr(machine, "IS_SHORT_OF_LOADS", in_pairs)
+        monkeypatch.setattr(program, "_programs", {})
+        engine = FusedEngine([learner := build(*CASES[case])], CPU)
+        engine.advance(5)
+        nodes = engine.lane_groups[0].workspace.program.memory.schedule.nodes
+        assert any(node.op == "turned" for node in nodes) == in_pairs
+        return learner.read()
+
+    assert torch.equal(trained(True), trained(False))
 
 
 def test_short_windows_wait_in_the_lanes_that_long_ones_leave_idle():

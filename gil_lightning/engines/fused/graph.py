@@ -24,6 +24,7 @@ class Node:
 
     total, largest  [size, K]: over K
     linear          x [R, K], weight [J, K], start [R, J]
+    turned          weights [K, J], copied as single floats
     lookup          a node that is not stepwise, and [size] places in it
     delay           [size], and [size] for the first steps; `detail` counts steps, back if positive
     attend          q, k, v [heads, ·], then dropout's keys [heads] and rate [1]; `detail` is (window, scale).

@@ -47,6 +47,8 @@ class Memory:
                 self.sizes["sums"] = self.sizes["work"]  # they come first, and are cleared together
             elif node.op in ("constant", "table"):
                 self.places[node] = self._take(f"{node.op}s", node.size)
+            elif node.op == "turned":
+                self.places[node] = self._take("constants", node.size)
             elif node.op in ("weight", "gradient"):
                 self.places[node] = Place(f"{node.op}s", weights.get(node.detail, 0))  # the loss is first
             elif node.op in ("data", "output"):

@@ -95,7 +95,7 @@ def compiled(captured: Captured, layout: Layout, lanes: Lanes, trains: bool, sin
     if key not in _programs:
         twins = cloned(captured.nodes)
         result, step = (View(twins[view.node], view.places) for view in (captured.result, captured.step))
-        schedule = Schedule(result, step, lanes, trains)
+        schedule = Schedule(result, step, lanes, trains, machine.IS_SHORT_OF_LOADS)
         memory = Memory(schedule, dict(layout.offsets), layout.columns, LANES, takes_turns)
         offsets = {
             i: memory.places[twin].offset for i, twin in enumerate(twins.values()) if twin.values is not None

@@ -15,6 +15,8 @@ from gil_lightning.engines.fused.derivative import FLAT, SLOPES, Derivative
 from gil_lightning.engines.fused.graph import LEAVES, Graph, Node, View, ordered, reachable, strides, write
 
 CHUNK = 16
+PAIRED = 8  # the fewest inputs, and outputs, of a layer whose weights are loaded in pairs
+NARROW = {"weight", "constant", "turned"}  # kept once for all lanes of a run
 HOLDERS = {"parts", "sum", "gradient", "output"}  # their writers do the work
 ATTENTION = {"attend", "attend_back", "pairs", "pairs_back"}
 
@@ -52,8 +54,8 @@ def is_elementwise(node: Node) -> bool:
 class Schedule:
     """The passes and kernels of a graph. Making it changes the nodes that it is given."""
 
-    def __init__(self, result: View, step: View, lanes: Lanes, trains: bool) -> None:
-        self.lanes, self.step, self.trains = lanes, step, trains
+    def __init__(self, result: View, step: View, lanes: Lanes, trains: bool, saves_loads: bool) -> None:
+        self.lanes, self.step, self.trains, self.saves_loads = lanes, step, trains, saves_loads
         if lanes is Lanes.QUEUES:
             result = self._starting_anew(result)
         forward = set(reachable([result.node]))
@@ -65,8 +67,7 @@ class Schedule:
             write("put", ends[0].whole, [result], True)
             forward |= set(reachable(ends))
         forward |= self._keep_less(reachable(ends), forward)
-        if lanes is Lanes.FEATURES:
-            self._turn_weights(reachable(ends))
+        self._turn_weights(reachable(ends))
         nodes = reachable([*ends, step.node])
         working = [node for node in nodes if node.op not in (*HOLDERS, "delay")]
         self.nodes = ordered(working + nodes, through_delays=lanes is Lanes.STEPS) or []
@@ -113,13 +114,22 @@ class Schedule:
                     node.args[i] = View(copy, np.searchsorted(needed, node.args[i].places))
         return copies
 
-    @staticmethod
-    def _turn_weights(nodes: list[Node]) -> None:
+    def pairs_weights(self, node: Node) -> bool:
+        """Whether a linear node loads two weights at once. It must be large enough to repay the shuffles."""
+        weight = node.args[1]
+        is_narrow = weight.node.op in NARROW and self.lanes not in (Lanes.RUNS, Lanes.FEATURES)
+        return self.saves_loads and is_narrow and node.stepwise and min(weight.places.shape) >= PAIRED
+
+    def _turn_weights(self, nodes: list[Node]) -> None:
         """Transposes weights, so that those which one input feeds lie side by side."""
         graph = Graph()
-        for node in nodes:
-            if node.op == "linear" and (strides(node.args[1].places) or [])[0] > 1:
-                node.args[1] = graph.copy(node.args[1].T).T
+        for node in (node for node in nodes if node.op == "linear"):
+            weight, apart = node.args[1].T, (strides(node.args[1].places) or [])[0]
+            if self.pairs_weights(node) and apart != 1:
+                turned = graph.node("turned", weight.places.size, [weight])
+                node.args[1] = turned.shaped(*weight.places.shape).T
+            elif self.lanes is Lanes.FEATURES and apart > 1:
+                node.args[1] = graph.copy(weight).T
 
     def _is_work(self, node: Node) -> bool:
         if node.op == "delay":

@@ -8,14 +8,13 @@ from typing import Any
 
 from gil_lightning.engines.fused.back.code import FLAGS, Variable, Vec
 from gil_lightning.engines.fused.back.formulas import LOG2_E, absorb, dot, exp2, fraction
-from gil_lightning.engines.fused.back.key_sums import KeySums
+from gil_lightning.engines.fused.back.fours import Fours, KeySums, spread, turned
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import Array, Routine
 from gil_lightning.engines.fused.graph import Node
 
 LARGEST_SUM = 2.0**60
-TOGETHER, BACK = 4, LANES // 2  # keys in flight, forward and backward, which hides each one's latency
-SUMS = 5  # of a query, that are added to at once
+TOGETHER = 4  # keys in flight, which hides each one's latency
 
 
 def scratch_vectors(node: Node, blocks: int) -> int:
@@ -25,8 +24,7 @@ def scratch_vectors(node: Node, blocks: int) -> int:
 
 
 def _before_numerators(node: Node, blocks: Any) -> Any:
-    size, out = node.args[0].places.shape[1], node.args[2].places.shape[1]
-    return out + 1 + KeySums.vectors(blocks, size + out)
+    return KeySums.vectors(blocks, node.args[0].places.shape[1] + node.args[2].places.shape[1])
 
 
 def _reach(node: Node) -> int:
@@ -72,7 +70,7 @@ class _Forward(_Attention):
         self.seen = code.ints("add", steps, 1)  # how many keys each one sees
         for op, limit in (("smax", 0), ("smin", window))[: 1 + bool(window)]:
             self.seen = code.extreme(op, self.seen, f"splat (i32 {limit})")
-        first, edge = self.first_key(start) & -BACK, self.first_key(start + LANES - 1) + TOGETHER - 1
+        first, edge = self.first_key(start) & -TOGETHER, self.first_key(start + LANES - 1) + TOGETHER - 1
         edge = code.whole("smin", start, edge & -TOGETHER)  # from here to `start`, all see all
 
         # Scores are shifted by each query's score for itself, which saves a pass to find their maximum.
@@ -141,56 +139,50 @@ def attend(code: Routine, nodes: list[Node]) -> None:
 
 
 class _Backward(_Attention):
-    """The queries' gradient is summed over keys, one by one, and the keys' and the values' over queries."""
+    """The gradients of the scores take the numerators' place, turned as in fours.py."""
 
     def run(self, node: Node, head: Any) -> None:
-        code, size, out, heads = self.code, self.size, self.out, self.heads
+        code, size, out, heads, blocks = self.code, self.size, self.out, self.heads, self.blocks
         self.head, self.given, self.result = head, code.anywhere(node.args[-1]), code.anywhere(node.whole)
-        self.dy = Array(code, self.scratch, LANES, 0, (1,))  # of the block at hand
-        self.sums = KeySums(code, code.at(self.scratch, (out + 1) * LANES), self.blocks, size + out)
-        with code.loop(0, self.blocks) as block:
+        self.dk = KeySums(code, self.scratch, blocks, size)
+        self.dv = KeySums(code, code.at(self.scratch, KeySums.vectors(blocks, size) * LANES), blocks, out)
+        with code.loop(0, blocks) as block:
             self._block(block)
-        with code.loop(0, self.blocks) as block:
-            for first, count, to in ((0, size, heads * size), (size, out, 2 * heads * size)):
-                with code.loop(0, count) as d:
-                    self.result(block).set(to + head * count + d, value=self.sums.total(block, first + d))
+        with code.loop(0, blocks) as block:
+            for sums, first in ((self.dk, heads * size), (self.dv, 2 * heads * size)):
+                with code.loop(0, sums.width) as d:
+                    self.result(block).set(first + head * sums.width + d, value=sums.total(block, d))
 
     def _block(self, block: Any) -> None:
-        code, head, size, out = self.code, self.head, self.size, self.out
-        y, numerators = self.y(block), self.numerators(head, block)
+        code, head, size, scale = self.code, self.head, self.size, self.scale
+        fours = Fours(code, head, self.first_key(block * LANES), block)
+        row = Array(code, self.numerators(head, block), LANES, 0, (1,))
+        self._through_values(block, fours, row)
+        fours.sum_over_queries(row, lambda d: self.q(block).get(head, d) * scale, self.dk)
+        fours.sum_over_keys(
+            row, self.k, size, lambda d, total: self.result(block).set(head * size + d, value=total * scale)
+        )
+
+    def _through_values(self, block: Any, fours: Fours, row: Array) -> None:
+        """Adds to the values' gradient, and leaves the scores' in the row."""
+        code, head, out, y = self.code, self.head, self.out, self.y(block)
         inverse = y.get(self.heads * out + head)
         shares = [self.given(block).get(head, d) * inverse for d in range(out)]
-        for d, factor in enumerate([*(self.q(block).get(head, d) for d in range(size)), *shares]):
-            self.sums.set_factor(d, factor)
-        for d, share in enumerate([*shares, -dot(shares, [y.get(head * out + d) for d in range(out)])]):
-            self.dy.set(d, value=share * self.scale)
-        dq = [Variable(code, 0) for _ in range(size)]
-        with code.loop(self.first_key(block * LANES) & -BACK, (block + 1) * LANES, BACK) as place:
-            self.sums.add(place, list(map(self._kept, self._weights(numerators, place))), size, out)
-            slopes = self._slopes(numerators, place)
-            for first in range(0, size, SUMS):
-                for u, slope in enumerate(slopes):
-                    for d in range(size)[first : first + SUMS]:
-                        dq[d].value = slope.fma(self.scalar(self.k, place, u, d), dq[d].value)
-            self.sums.add(place, slopes, 0, size)
-        for d, total in enumerate(dq):
-            self.result(block).set(head * size + d, value=total.value)
-
-    def _weights(self, numerators: str, place: Any) -> list[Vec]:
-        return [self.code.load(numerators, (place + u) * LANES) for u in range(BACK)]
-
-    def _kept(self, weight: Vec) -> Vec:
-        return (weight < 0).choose(0, weight) if self.drops else weight
-
-    def _slopes(self, numerators: str, place: Any) -> list[Vec]:
-        """The gradients of the round's scores."""
-        along = self.dy.get(self.out)
-        slopes = [self.code.vec(0) if self.drops else along] * BACK
-        for d in range(self.out):
-            dy = self.dy.get(d)
-            slopes = [dy.fma(self.scalar(self.v, place, u, d), slope) for u, slope in enumerate(slopes)]
-        pairs = zip(slopes, self._weights(numerators, place), strict=True)
-        return [s.fma(self._kept(w), w.call("fabs") * along) if self.drops else s * w for s, w in pairs]
+        along = spread(-dot(shares, [y.get(head * out + d) for d in range(out)]))
+        factors = list(map(spread, shares))
+        with fours.each() as place:
+            weights = kept = turned(fours.get(row, place))
+            slopes = along
+            if self.drops:
+                kept, slopes = [(w < 0).choose(0, w) for w in weights], [code.vec(0)] * 4
+            for d, four in enumerate(factors):
+                value = fours.key(self.v, place, d)
+                slopes = [factor.fma(value, slope) for factor, slope in zip(four, slopes, strict=True)]
+                self.dv.add(place, d, kept, four)
+            parts = zip(slopes, kept, weights, along, strict=True)
+            fours.set(
+                row, place, [s.fma(k, w.call("fabs") * a) if self.drops else s * w for s, k, w, a in parts]
+            )
 
 
 def attend_back(code: Routine, nodes: list[Node]) -> None:

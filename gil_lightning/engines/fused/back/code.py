@@ -248,6 +248,12 @@ class Code:
         picks = [min(lane, count) for lane in range(LANES)]
         return Vec(self, value if count == LANES else self.shuffle(value, "zeroinitializer", picks, kind))
 
+    def repeated(self, pointer: str, index: Any, count: int) -> Vec:
+        """Loads 1, 2 or 4 floats, which then repeat over the lanes."""
+        kind = f"<{count} x float>"
+        value = self.get(f"load {kind}, ptr {self.at(pointer, index)}, align 4")
+        return Vec(self, self.shuffle(value, "poison", [lane % count for lane in range(LANES)], kind))
+
     def store(self, pointer: str, value: Vec, index: Any = 0, count: int = LANES) -> None:
         part = value if count == LANES else self.shuffle(value, "poison", range(count))
         self.do(f"store <{count} x float> {part}, ptr {self.at(pointer, index)}, align 4")

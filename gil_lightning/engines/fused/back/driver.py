@@ -42,6 +42,7 @@ KERNELS: dict[str, Emit] = {
     **dict.fromkeys(("own", "own_gradient"), elementwise.own),
     **dict.fromkeys(("call", "call_back"), elementwise.callback),
     "linear": products.linear,
+    "turned": products.turn,
     "add_outer": products.outer,
     "pairs": pairs.pairs,
     "pairs_back": pairs.pairs_back,

@@ -5,23 +5,20 @@ Where the lanes are steps they hold queries, and a key goes to every lane. Other
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial
 from itertools import accumulate
-from operator import add
 from typing import Any
 
 from gil_lightning.engines.fused.back.code import Variable, Vec
 from gil_lightning.engines.fused.back.formulas import dot
-from gil_lightning.engines.fused.back.key_sums import KeySums
+from gil_lightning.engines.fused.back.fours import Fours, KeySums, Put
 from gil_lightning.engines.fused.back.machine import LANES
-from gil_lightning.engines.fused.back.products import IN_FLIGHT, SUMS
 from gil_lightning.engines.fused.back.routine import Array, Routine
 from gil_lightning.engines.fused.back.shuffles import sum_each
 from gil_lightning.engines.fused.graph import Node
 
 WIDE = 4  # features, from which a product with an operand is faster in a loop of its own
 Take = Callable[[Vec], None]  # is given a weight for each key
-Put = Callable[[Any, Vec], None]  # is given each feature's number and its sum
 
 
 class Head:
@@ -164,6 +161,7 @@ class HeadBySteps(Head):
     @contextmanager
     def queries(self) -> Iterator[None]:
         with self.code.loop(0, self.blocks) as self.block:
+            self.fours = Fours(self.code, self.head, self.pad, self.block)
             yield
 
     @contextmanager
@@ -175,20 +173,15 @@ class HeadBySteps(Head):
             self.sees = Vec(code, code.ints("icmp sge", places, code.integers(self.key)))
             yield
 
-    def _rounds(self) -> Any:
-        """A loop over the places, IN_FLIGHT at a time."""
-        return self.code.loop(0, (self.block + 1) * LANES, IN_FLIGHT)
-
-    def _of_key(self, operand: int, d: Any, place: Any, later: int = 0) -> Vec:
-        array, lane = self.operands[operand](place // LANES), (place & (LANES - 1)) + later
-        return self.code.load(array.pointer, array.index((self.head, d)) * LANES + lane, 1)
-
     def read(self, operand: int, d: int) -> Vec:
         if self.kinds[operand] == "query":
             return super().read(operand, d)
         if self.kinds[operand] == "lag":
             return self.code.load(self._by_lag(operand), self.block * LANES + self.pad - self.key)
-        return self._of_key(operand, d, self.key)
+        array = self.operands[operand](self.key // LANES)
+        return self.code.load(
+            array.pointer, array.index((self.head, d)) * LANES + (self.key & (LANES - 1)), 1
+        )
 
     def masked(self, value: Vec, otherwise: float = 0) -> Vec:
         return self.sees.choose(value, otherwise)
@@ -203,52 +196,28 @@ class HeadBySteps(Head):
         self.code.store(pointer, x.fma(y, self.code.load(pointer, index)), index)
 
     def product(self, own: Array, operand: int) -> Callable[[], Vec]:
-        if self.widths[operand] < WIDE:
+        if (width := self.widths[operand]) < WIDE:
             return super().product(own, operand)
         row = self._new_row()
-        with self._rounds() as place:
-            sums = [Variable(self.code, 0) for _ in range(IN_FLIGHT)]
-            for tile in self.code.tiles(self.widths[operand], 1):
-                for d, _ in tile:
-                    feature = own.get(self.head, d)
-                    for u, each in enumerate(sums):
-                        each.value = feature.fma(self._of_key(operand, d, place, u), each.value)
-            for u, each in enumerate(sums):
-                row.set(place + u, value=each.value)
+        self.fours.products(row, partial(own.get, self.head), self.operands[operand], width)
         return lambda: row.get(self.key)
 
-    def sum_over_keys(self, operand: int, put: Put) -> Take:
-        if self.widths[operand] < WIDE:
-            return super().sum_over_keys(operand, put)
-        code, row = self.code, self._new_row()
-
-        def end() -> None:
-            for tile in code.tiles(self.widths[operand], SUMS):
-                chains = [[Variable(code, 0) for _ in tile] for _ in range(1 + (2 * len(tile) <= SUMS))]
-                with self._rounds() as place:
-                    for u in range(IN_FLIGHT):
-                        weight = row.get(place + u)
-                        for (d, _), each in zip(tile, chains[u % len(chains)], strict=True):
-                            each.value = weight.fma(self._of_key(operand, d, place, u), each.value)
-                for (d, _), *parts in zip(tile, *chains, strict=True):
-                    put(d, reduce(add, [each.value for each in parts]))
-
-        self._after_keys.append(end)
+    def _taken(self, use: Callable[[Array], None]) -> Take:
+        """Keeps the weights in a row, which is turned and used after the last key."""
+        row = self._new_row()
+        self._after_keys += [partial(self.fours.turn, row), partial(use, row)]
         return lambda weight: row.set(self.key, value=weight)
+
+    def sum_over_keys(self, operand: int, put: Put) -> Take:
+        if (width := self.widths[operand]) < WIDE:
+            return super().sum_over_keys(operand, put)
+        return self._taken(lambda row: self.fours.sum_over_keys(row, self.operands[operand], width, put))
 
     def sum_over_queries(self, own: Array, operand: int) -> Take:
-        if (width := self.widths[operand]) < WIDE:
+        if self.widths[operand] < WIDE:
             return super().sum_over_queries(own, operand)
-        sums, row = self.key_sums[operand], self._new_row()
-
-        def end() -> None:
-            with self.code.loop(0, width) as d:
-                sums.set_factor(d, own.get(self.head, d))
-            with self._rounds() as place:
-                sums.add(place, [row.get(place + u) for u in range(IN_FLIGHT)], 0, width)
-
-        self._after_keys.append(end)
-        return lambda weight: row.set(self.key, value=weight)
+        feature = partial(own.get, self.head)
+        return self._taken(lambda row: self.fours.sum_over_queries(row, feature, self.key_sums[operand]))
 
     def _key_gradient(self, operand: int, block: Any, d: Any) -> Vec:
         if operand in self.key_sums:

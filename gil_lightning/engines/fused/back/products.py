@@ -5,8 +5,8 @@ from itertools import product
 from operator import add
 from typing import Any
 
-from gil_lightning.engines.fused.back.code import Variable
-from gil_lightning.engines.fused.back.machine import AVX512
+from gil_lightning.engines.fused.back.code import Variable, Vec
+from gil_lightning.engines.fused.back.machine import AVX512, LANES
 from gil_lightning.engines.fused.back.routine import Routine
 from gil_lightning.engines.fused.graph import Node, strides
 
@@ -17,6 +17,8 @@ UNROLLED = 2 if AVX512 else 1  # on AVX2 each weight takes a register, and a sec
 
 def linear(code: Routine, nodes: list[Node]) -> None:
     [node] = nodes
+    if code.memory.schedule.pairs_weights(node):
+        return _linear_in_pairs(code, node)
     (rows, depth), width = node.args[0].places.shape, len(node.args[1].places)
     x, weight, start = code.here(node.args[0]), code.here(node.args[1].T), code.here(node.args[2])
     y, span = code.here(node.whole.shaped(rows, width)), code.span(weight.steps[1], start.steps[1])
@@ -33,6 +35,44 @@ def linear(code: Routine, nodes: list[Node]) -> None:
                         total.value = weight.get(k, j, count=n).fma(factor, total.value)
             for (j, n), parts in zip(tile, zip(*sums, strict=True), strict=True):
                 y.set(r, j, value=reduce(add, [each.value for each in parts]), count=n)
+
+
+def _paired(x: Vec, y: Vec) -> list[Vec]:
+    """The even lanes of two vectors in turn, and the odd ones. Pairing those again gives the two back."""
+    evens = [lane + side for lane in range(0, LANES, 2) for side in (0, LANES)]
+    return [Vec(x.code, x.code.shuffle(x, y, [lane + odd for lane in evens])) for odd in (0, 1)]
+
+
+def _linear_in_pairs(code: Routine, node: Node) -> None:
+    """The same sums with half the loads: a vector holds two outputs, of the even lanes or of the odd."""
+    (rows, depth), width = node.args[0].places.shape, len(node.args[1].places)
+    x, weight, start = code.here(node.args[0]), code.here(node.args[1].T), code.here(node.args[2])
+    y = code.here(node.whole.shaped(rows, width))
+    with code.loop(0, rows) as r:
+        for tile in code.tiles(width, SUMS // 2, 2):
+            starts = (_paired(start.get(r, j), start.get(r, j + (n - 1))) for j, n in tile)
+            sums = [[Variable(code, each) for each in pair] for pair in starts]
+            for stretch in code.tiles(depth, UNROLLED):
+                for k, _ in stretch:
+                    factors = _paired(each := x.get(r, k), each)
+                    for totals, (j, n) in zip(sums, tile, strict=True):
+                        pair = code.repeated(weight.pointer, weight.index((k, j)), n)
+                        for total, factor in zip(totals, factors, strict=True):
+                            total.value = pair.fma(factor, total.value)
+            for (even, odd), (j, n) in zip(sums, tile, strict=True):
+                for i, output in enumerate(_paired(even.value, odd.value)[:n]):
+                    y.set(r, j + i, value=output)
+
+
+def turn(code: Routine, nodes: list[Node]) -> None:
+    """Copies a matrix of single floats."""
+    [node] = nodes
+    rows, width = node.args[0].places.shape
+    source, target = code.here(node.args[0]), code.here(node.whole.shaped(rows, width))
+    with code.loop(0, rows) as r:
+        for tile in code.tiles(width, 10):
+            for j, _ in tile:
+                target.set(r, j, value=source.get(r, j))
 
 
 def outer(code: Routine, nodes: list[Node]) -> None:
