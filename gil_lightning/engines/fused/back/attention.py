@@ -8,7 +8,7 @@ from typing import Any
 
 from gil_lightning.engines.fused.back.code import FLAGS, Variable, Vec
 from gil_lightning.engines.fused.back.formulas import LOG2_E, absorb, dot, exp2, fraction
-from gil_lightning.engines.fused.back.fours import Fours, KeySums, spread, turned
+from gil_lightning.engines.fused.back.fours import Fours, KeySums, key_address, spread, turned
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import Array, Routine
 from gil_lightning.engines.fused.graph import Node
@@ -56,8 +56,8 @@ class _Attention:
 
     def scalar(self, of: Any, place: Any, later: int, d: int) -> Vec:
         """A feature of a key or a value, in every lane."""
-        array, lane = of(place // LANES), (place & (LANES - 1)) + later
-        return self.code.load(array.pointer, array.index((self.head, d)) * LANES + lane, 1)
+        pointer, index = key_address(of, self.head, place, d)
+        return self.code.load(pointer, index + later, 1)
 
 
 class _Forward(_Attention):

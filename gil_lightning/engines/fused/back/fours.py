@@ -19,6 +19,12 @@ Feature = Callable[[Any], Vec]  # gives one of the block's queries, by its numbe
 Put = Callable[[Any, Vec], None]  # is given each feature's number and its sum
 
 
+def key_address(keys: Callable[[Any], Array], head: Any, place: Any, d: Any) -> tuple[str, Any]:
+    """The pointer and the index of one feature of the key at that place. The next keys' follow it."""
+    array, lane = keys(place // LANES), place & (LANES - 1)
+    return array.pointer, array.index((head, d)) * LANES + lane
+
+
 def turned(four: list[Vec]) -> list[Vec]:
     """Turning them again gives them back."""
     return transpose(four, WITHIN_FOURS)
@@ -65,8 +71,8 @@ class Fours:
 
     def key(self, keys: Callable[[Any], Array], place: Any, d: Any, later: int = 0) -> Vec:
         """A feature of the four keys from `place` on, or of a `later` four in their block."""
-        array, lane = keys(place // LANES), (place & (LANES - 1)) + 4 * later
-        return self.code.repeated(array.pointer, array.index((self.head, d)) * LANES + lane, 4)
+        pointer, index = key_address(keys, self.head, place, d)
+        return self.code.repeated(pointer, index + 4 * later, 4)
 
     @staticmethod
     def get(row: Array, place: Any) -> list[Vec]:

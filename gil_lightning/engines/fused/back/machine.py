@@ -16,7 +16,6 @@ NAME, FEATURES = processor()
 X86 = platform.machine().lower() in ("x86_64", "amd64")
 AVX512 = "+avx512dq" in FEATURES
 LANES = 16 if AVX512 else 8  # AVX2, or two NEON registers
-REGISTERS = 32 if AVX512 else 16
 IS_SHORT_OF_LOADS = AVX512 and not NAME.startswith("znver")  # Intel's cores multiply faster than they load
 DIGEST = hashlib.sha256().digest_size
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from gil_lightning.engines.fused.back.code import Variable, Vec
 from gil_lightning.engines.fused.back.formulas import dot
-from gil_lightning.engines.fused.back.fours import Fours, KeySums, Put
+from gil_lightning.engines.fused.back.fours import Fours, KeySums, Put, key_address
 from gil_lightning.engines.fused.back.machine import LANES
 from gil_lightning.engines.fused.back.routine import Array, Routine
 from gil_lightning.engines.fused.back.shuffles import sum_each
@@ -178,10 +178,7 @@ class HeadBySteps(Head):
             return super().read(operand, d)
         if self.kinds[operand] == "lag":
             return self.code.load(self._by_lag(operand), self.block * LANES + self.pad - self.key)
-        array = self.operands[operand](self.key // LANES)
-        return self.code.load(
-            array.pointer, array.index((self.head, d)) * LANES + (self.key & (LANES - 1)), 1
-        )
+        return self.code.load(*key_address(self.operands[operand], self.head, self.key, d), 1)
 
     def masked(self, value: Vec, otherwise: float = 0) -> Vec:
         return self.sees.choose(value, otherwise)

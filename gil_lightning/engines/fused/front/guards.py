@@ -76,12 +76,13 @@ class Guards:
 
     def known(self, name: str, args: Any) -> Tensor | None:
         """The result of `mask.sum() > 0` and its like, or of a choice by an emptied mask. Otherwise None."""
-        with untraced():
-            if name == "where" and self._emptied and len(args) == 3 and not floats(args[0]).any():
+        if name == "where" and self._emptied and len(args) == 3 and not floats(args[0]).any():
+            with untraced():
                 return torch.where(args[0] != 0, args[1], args[2])
-            is_with_zero = name in ("gt", "ne", "eq") and not torch.is_tensor(args[1]) and args[1] == 0
-            if not is_with_zero or args[0].ndim or (mask := self._counts.get(int(numbers(args[0])))) is None:
-                return None
+        is_with_zero = name in ("gt", "ne", "eq") and not torch.is_tensor(args[1]) and args[1] == 0
+        if not is_with_zero or args[0].ndim or (mask := self._counts.get(int(numbers(args[0])))) is None:
+            return None
+        with untraced():
             return self.any(mask) != (name == "eq")
 
     def with_empty_mask(self, name: str, args: Any) -> Any:
